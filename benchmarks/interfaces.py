@@ -19,8 +19,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.interfaces_jobs import JOBS
 from benchmarks.interfaces_transports import Bare, Site, cpu
+from benchmarks.jobs import JOBS
 from tests.infrastructure import Kafka, Unavailable
 
 INTERFACES = {
