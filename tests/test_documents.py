@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import msgspec
 import pytest
@@ -83,3 +84,18 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
     with pytest.raises(InputError, match="cannot write"):
         files.write_bytes(tmp_path / "taken", b"data")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_a_file_keeps_its_permissions_and_its_links_when_it_is_rewritten(tmp_path):
+    private, link = tmp_path / "v2.aitia", tmp_path / "current.aitia"
+    private.touch(0o600)
+    link.symlink_to(private.name)
+    files.write_bytes(link, b"new")
+    assert (link.is_symlink(), private.read_bytes(), private.stat().st_mode & 0o777) == (True, b"new", 0o600)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        files.write_bytes(pipe, b"data")
+        assert (reader.read(), pipe.is_fifo()) == (b"data", True)

@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import os
 import secrets
+import shutil
 import zlib
 from os import PathLike
 from pathlib import Path
@@ -68,12 +70,25 @@ def read_text(path: FilePath, limit: int = MAX_FILE_BYTES) -> str:
 def write_bytes(path: FilePath, data: bytes) -> None:
     """Replace `path` whole or not at all; a name ending in `.gz` is compressed."""
     target = Path(path)
-    draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
+    content = gzip.compress(data, mtime=0) if target.suffix.lower() == ".gz" else data
     try:
-        try:
-            draft.write_bytes(gzip.compress(data, mtime=0) if target.suffix.lower() == ".gz" else data)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        if target.exists() and not target.is_file():  # such as a pipe, which a new file must not replace
+            target.write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(target)), content)
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror}", file=path) from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)  # a private file stays private
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
