@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -187,6 +188,17 @@ def test_a_column_map_and_a_date_that_settles_the_order():
     mapping = Mapping(timezone="UTC", columns=Columns(device="Box", alarm="What"))
     batch = parse("Date,Time,Box,What\n03/04/2027,12:00,r1,A\n03/25/2027,12:00,r1,A", mapping)
     assert [alarm.time for alarm in batch.alarms] == [NOON, NOON + 21 * 86_400]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_hour_that_comes_twice_keeps_its_order(step):
+    paris = ZoneInfo("Europe/Paris")
+    times = [datetime(2026, 10, 24, 23, tzinfo=UTC).timestamp() + 600 * n for n in range(24)][::step]
+    local = {time: f"{datetime.fromtimestamp(time, paris):%F %T}" for time in times}
+    table = "".join(f"{local[time]},{local.get(time + 1200, '')},r1,LinkDown\n" for time in times)
+    batch = reading.parse(f"time,end,device,alarm\n{table}".encode(), Mapping(timezone="Europe/Paris"))
+    assert [alarm.time for alarm in batch.alarms] == times
+    assert {alarm.end - alarm.time for alarm in batch.alarms if alarm.end} == {1200}
 
 
 def test_truncation_makes_silence_unknown_until_a_whole_payload():

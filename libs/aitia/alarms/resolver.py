@@ -44,9 +44,7 @@ class Resolver:
         self.mapping = mapping = mapping or Mapping()
         self._directory = Directory(topology, mapping.devices, mapping.components) if topology else None
         self._device_labels = vocabulary.label_names("device", mapping.labels.device)
-        self._severities = vocabulary.SEVERITY_WORDS | {
-            fold(k): v for k, v in mapping.severities.items() if v
-        }
+        self._severities = vocabulary.severities(mapping)
         self._spelling = {fold(name): name for name in (*vocabulary.TYPES, *types)}
         self._built_in = {_key(name): rules for name, rules in vocabulary.RULES.items()}
         self._built_in |= {_key(name): (Rule(name),) for name in types if _key(name) not in self._built_in}

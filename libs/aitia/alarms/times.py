@@ -74,8 +74,12 @@ class Times:
         self._given_order = order
         self._unit = unit
         self._others = others
+        self._previous = 0.0
+        self._start: float | None = None
 
-    def read(self, value: object) -> float:
+    def read(self, value: object, start: float | None = None) -> float:
+        """`start` is given where `value` is the end of what started then."""
+        self._start = start
         try:
             if isinstance(value, str):
                 time = self._text(value.strip())
@@ -89,6 +93,8 @@ class Times:
             raise InputError(f"{value!r:.60} is not a date and time" if value else "no time given") from None
         if not 0 <= time < LATEST:
             raise InputError(f"the time {value!r:.60} is not between the years 1970 and 2200")
+        if start is None:
+            self._previous = time
         return time
 
     def _text(self, text: str) -> float:
@@ -135,7 +141,14 @@ class Times:
                 f"the time {text!r} has no time zone; give one with --timezone (such as UTC or Europe/Paris) "
                 "or as `timezone:` in the mapping file"
             )
-        return moment.replace(tzinfo=self._zone).timestamp()
+        early = moment.replace(tzinfo=self._zone).timestamp()
+        late = moment.replace(tzinfo=self._zone, fold=1).timestamp()
+        if late <= early:
+            return early
+        # The clocks went back, so this time came twice.
+        if self._start is not None:
+            return early if early >= self._start else late
+        return min(early, late, key=lambda time: abs(time - self._previous))
 
     def _spelt(self, text: str) -> datetime:
         if len(text) > 80:

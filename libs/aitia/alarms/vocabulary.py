@@ -1,7 +1,7 @@
 """The words that need no mapping file. They are compared without case, spaces or punctuation."""
 
-from aitia.alarms.mapping import Rule, Severity
-from aitia.alarms.records import State
+from aitia.alarms.mapping import Mapping, Rule, Severity
+from aitia.alarms.records import State, fold
 
 # Each built-in alarm type, with its names in Prometheus rules, SNMP traps, syslog and X.733.
 _NAMES = {
@@ -98,7 +98,7 @@ _SEVERITIES: dict[Severity, str] = {
     "indeterminate": "indeterminate unknown",
     "clear": "clear cleared normal ok",
 }
-SEVERITY_WORDS = {word: severity for severity, words in _SEVERITIES.items() for word in words.split()}
+_SEVERITY_WORDS = {word: severity for severity, words in _SEVERITIES.items() for word in words.split()}
 
 _STATES: dict[State, str] = {
     "raise": "raise raised active firing open set new problem uncleared updated acknowledged unacknowledged",
@@ -143,6 +143,11 @@ LABELS = {
     "severity": ("severity",),
 }
 HEARTBEATS = frozenset({"Watchdog", "DeadMansSwitch", "InfoInhibitor"})
+
+
+def severities(mapping: Mapping) -> dict[str, Severity]:
+    """What each folded word for a severity means, with the mapping's own."""
+    return _SEVERITY_WORDS | {fold(word): meaning for word, meaning in mapping.severities.items() if meaning}
 
 
 def label_names(field: str, preferred: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -45,8 +45,7 @@ class Context:
         }
         self._narrowed: dict[tuple[str, ...], dict[str, tuple[str, ...]]] = {}
         self.states = vocabulary.STATE_WORDS | {fold(k): v for k, v in mapping.states.items() if v}
-        severities = vocabulary.SEVERITY_WORDS | {fold(k): v for k, v in mapping.severities.items() if v}
-        self.clearing = {word for word, severity in severities.items() if severity == "clear"}
+        self.clearing = {word for word, means in vocabulary.severities(mapping).items() if means == "clear"}
 
     def labels_among(self, present: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         """`labels`, narrowed to those that a record has. A feed has few different sets of them."""

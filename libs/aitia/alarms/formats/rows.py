@@ -173,7 +173,7 @@ def _alarm(cells: Sequence[str], labels: dict[str, str] | None, context: Context
         and not finish.startswith("0001-")
         and (finish != "0" or not time)
     ):
-        state, end = "raise", context.times.read(finish)
+        state, end = "raise", context.times.read(finish, time)
     key = key and f"row/{context.feed}/{key}"
     return Alarm(time, device, component, name, severity, state, end, qualifier, key, "", False, labels)
 
