@@ -31,5 +31,6 @@ def kubernetes(tmp_path_factory):
 def topologies(tmp_path_factory):
     """Takes domains of the demo network, and gives Helm's options for their slices."""
     folder = tmp_path_factory.mktemp("slices")
-    run(sys.executable, ROOT / "deploy/slices.py", ROOT / "services/aitia_services/demo/network.yaml", folder)
+    network = ROOT / "services/aitia_services/demo/network.yaml"
+    run(Path(sys.executable).with_name("aitia"), "import", network, "--slices", folder)
     return lambda *domains: [f"--set-file=domains.{name}.topology={folder / name}.yaml" for name in domains]

@@ -87,6 +87,26 @@ def test_tables_of_links_devices_and_risks(cli, tmp_path):
     assert "also a source" in cli("import", "net.yaml", "-o", "net.yaml", cwd=tmp_path, code=2).stderr
 
 
+def test_no_column_of_risks_and_no_field_of_a_repeated_link_is_lost():
+    rows = "a,port_a,b,port_b,name,SRLG,Duct,km\nr1,e0,r2,e1,,17,bridge,\nr2,e1,r1,e0,l1,18,n/a,4\n"
+    (link,) = parse(rows).topology.links.values()
+    assert (link.name, set(link.risks), link.km) == ("l1", {"17", "18", "bridge"}, 4)
+
+
+def test_a_service_joins_its_domain_however_that_is_spelt():
+    text = "devices: [{name: a, domain: west}]\nservices: [{name: dns, domain: West}]"
+    assert "dns" in parse(text).topology.slice("west").services
+
+
+def test_slices_hold_no_other_domains_devices(cli, tmp_path):
+    devices = "devices: [{name: r1, domain: West Core}, {name: r2, domain: north}]\n"
+    (tmp_path / "north.yaml").write_text(devices + "links: [{name: l, a: {device: r1}, b: {device: r2}}]")
+    assert not cli("import", "north.yaml", "--slices", "cut", cwd=tmp_path).stdout
+    assert "r2" not in (tmp_path / "cut/West-Core.yaml").read_text()
+    assert reading.load(tmp_path / "cut/north.yaml").domains == {"north": ("r2",)}
+    assert "also a source" in cli("import", "north.yaml", "--slices", ".", cwd=tmp_path, code=2).stderr
+
+
 def test_rdf_honours_subclasses_and_noria():
     topology, _, notes = parse("""
         @prefix n: <urn:aitia:network#> . @prefix : <http://example.org/> .
@@ -136,11 +156,12 @@ def test_json_ld_contexts_are_never_fetched(context, tmp_path):
             "devices:\n- {name: a}\n- {name: b, kind: rooter}",
             r"line 3: unknown value 'rooter' in devices\[1\]",
         ),
+        ("devices: [{name: a}]\nservices: [{name: s, domain: apps}]", "unknown domain 'apps' of service"),
         ("colour,size\n1,2\n", "not a topology"),
         ("[1, 2]", "not a topology"),
         ('[{"id": 1, "a_terminations": [{"object": {"url": "/api/dcim/x/1/"}}]}]', "not as NetBox writes"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_bad_input_is_named(text, message):
     with pytest.raises(InputError, match=message):

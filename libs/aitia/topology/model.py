@@ -1,7 +1,7 @@
 """A checked topology, with an index for each question that diagnosis asks of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from operator import attrgetter
@@ -224,7 +224,7 @@ class Topology:
             for lower in over:
                 if lower not in self.links and lower not in self.circuits:
                     raise unknown("link or circuit", lower, [*self.links, *self.circuits], f"under {upper!r}")
-        for name in _lowest_first(layers, "run over"):
+        for name in lowest_first(layers, "run over"):
             circuit = self.circuits.get(name)
             if circuit and circuit.over and not circuit.domain:
                 below = (
@@ -241,12 +241,14 @@ class Topology:
             for need in service.needs:
                 if need not in self.services:
                     raise unknown("service", need, self.services, f"needed by {name!r}")
+            if service.domain and service.domain not in self.domains and not self._declared_shared:
+                raise unknown("domain", service.domain, self.domains, f"of service {name!r}")
             if not service.domain:
                 home = self.devices[service.hosts[0]].domain if service.hosts else None
                 self.services[name] = replace(
                     service, domain=home or min(self.domains, default=DEFAULT_DOMAIN)
                 )
-        _lowest_first({name: service.needs for name, service in self.services.items()}, "need")
+        lowest_first({name: service.needs for name, service in self.services.items()}, "need")
 
 
 def _by_name(kind: str, entries: Sequence[_Named]) -> dict[str, _Named]:
@@ -270,11 +272,14 @@ def _name_links(links: Sequence[Link]) -> list[Link]:
     return named
 
 
-def _lowest_first(needs: Mapping[str, Sequence[str]], verb: str) -> list[str]:
+def lowest_first(
+    needs: Mapping[_Key, Sequence[_Key]], verb: str, name: Callable[[_Key], str] = str
+) -> list[_Key]:
     try:
         return list(TopologicalSorter(needs).static_order())
     except CycleError as error:
-        raise InputError(f"these {verb} each other in a circle: {', '.join(error.args[1][1:])}") from None
+        circle = ", ".join(map(name, error.args[1][1:]))
+        raise InputError(f"these {verb} each other in a circle: {circle}") from None
 
 
 class Namer:

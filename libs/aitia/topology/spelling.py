@@ -47,6 +47,13 @@ def unified(inventory: Inventory, notes: list[str]) -> Inventory:
             for d in devices
         )
         inventory = replace(inventory, devices=devices)
+    circuits, services = inventory.circuits, inventory.services
+    if domains.changes([entry.domain for group in (circuits, services) for entry in group]):
+        inventory = replace(
+            inventory,
+            circuits=tuple(replace(circuit, domain=domains[circuit.domain]) for circuit in circuits),
+            services=tuple(replace(service, domain=domains[service.domain]) for service in services),
+        )
     named = [risk for link in links for risk in link.risks + link.inferred_risks]
     if risks.changes(named) or bundles.changes([link.bundle for link in links]):
         links = tuple(

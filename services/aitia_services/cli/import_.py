@@ -3,13 +3,19 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aitia.errors import InputError
 from aitia.files import read_text
+from aitia_services.cli.folders import make_folder
 from aitia_services.cli.output import JsonFlag, emit, note
+
+if TYPE_CHECKING:
+    from aitia.topology.model import Topology
+
+_COUNTED = ("devices", "links", "sites", "domains", "risks", "circuits", "bundles", "feeds", "services")
 
 
 def import_(
@@ -25,6 +31,10 @@ def import_(
         Path | None,
         typer.Option("--out", "-o", help="A .yaml, .json or .ttl file. Default: standard output."),
     ] = None,
+    slices: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write a file for each domain, with only what it may know."),
+    ] = None,
     token_file: Annotated[
         Path | None, typer.Option(help="A file with NetBox's API token. Default: the variable NETBOX_TOKEN.")
     ] = None,
@@ -39,35 +49,36 @@ def import_(
     files = [source for source in sources if source not in urls]
     if len(urls) > 1:
         raise InputError("give one NetBox URL at a time")
-    if out and out.exists() and any(Path(file).exists() and out.samefile(file) for file in files):
-        raise InputError("this is also a source, which would be lost; write to another file", file=out)
     token = read_text(token_file) if token_file else os.environ.get("NETBOX_TOKEN", "")
-    topology, form, notes = reading.read(
-        files, netbox.pages(urls[0], token.strip(), allow_http) if urls else ()
-    )
-    counts = {
-        name: len(getattr(topology, name))
-        for name in (
-            "devices",
-            "links",
-            "sites",
-            "domains",
-            "risks",
-            "circuits",
-            "bundles",
-            "feeds",
-            "services",
-        )
-    }
-    if out:
-        reading.write(topology, out)
+    pages = netbox.pages(urls[0], token.strip(), allow_http) if urls else ()
+    topology, form, notes = reading.read(files, pages)
+    written = ({out: topology} if out else {}) | (_slices(topology, slices) if slices else {})
+    for target in written:
+        if target.exists() and any(Path(file).exists() and target.samefile(file) for file in files):
+            raise InputError("this is also a source, which would be lost; write to another file", file=target)
+    if slices:
+        make_folder(slices)
+    for target, part in written.items():
+        reading.write(part, target)
+    counts = {name: len(getattr(topology, name)) for name in _COUNTED}
     if as_json:
-        emit({"format": form, **counts, "notes": notes} | ({} if out else {"topology": topology.inventory}))
+        shown = {} if written else {"topology": topology.inventory}
+        emit({"format": form, **counts, "notes": notes} | shown)
         return
-    if not out:
+    if not written:
         sys.stdout.buffer.write(reading.dumps(topology).encode())
         sys.stdout.flush()
     for line in notes:
         note(line)
     summary = ", ".join(f"{n:,} {name if n > 1 else name[:-1]}" for name, n in counts.items() if n)
-    note(f"{form}: {summary}" + (f"; written to {out}" if out else ""))
+    note(f"{form}: {summary}" + (f"; written to {', '.join(map(str, written))}" if written else ""))
+
+
+def _slices(topology: "Topology", folder: Path) -> dict[Path, "Topology"]:
+    """Each domain's slice, in a file that is named after its agent."""
+    from aitia_services.runtime.domains import agent_name
+
+    files = {domain: folder / f"{agent_name(domain)}.yaml" for domain in topology.domains}
+    if len({file.name.casefold() for file in files.values()}) < len(files):
+        raise InputError(f"some of these domains are too alike to get an agent each: {', '.join(files)}")
+    return {file: topology.slice(domain) for domain, file in files.items()}

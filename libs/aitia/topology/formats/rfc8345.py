@@ -7,7 +7,6 @@ it, as `R1-GRT` does `R1`. A link that then repeats the link beneath it is folde
 
 import re
 from collections import defaultdict
-from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +14,7 @@ import msgspec
 from aitia import documents
 from aitia.errors import MAX_DEPTH, InputError, too_deep
 from aitia.topology.inventory import Bundle, Device, End, Inventory, Link
-from aitia.topology.model import Index, Namer
+from aitia.topology.model import Index, Namer, lowest_first
 
 _NodeId = tuple[str, str]  # network, node
 _PointId = tuple[str, str, str]  # network, node, termination point
@@ -125,7 +124,7 @@ class _Layers:
         bundles: dict[str, Bundle] = {}
         stands_for: dict[int, tuple[str, ...]] = {}
         namer = Namer()
-        for number in _lowest_first(lower, "links"):
+        for number in lowest_first(lower, "links support", lambda number: self.pairs[number].name):
             pair = self.pairs[number]
             a, b = self._end(pair.a), self._end(pair.b)
             over = tuple(dict.fromkeys(name for below in lower[number] for name in stands_for[below]))
@@ -198,7 +197,7 @@ class _Layers:
 
     def _name_devices(self) -> None:
         namer = Namer()
-        for key in _lowest_first(self.hosts, "nodes"):
+        for key in lowest_first(self.hosts, "nodes support", "/".join):
             name = key[1]
             hosts = list(dict.fromkeys(self.device[host] for host in self.hosts[key]))
             known_as = (hosts[0], *self.aliases[hosts[0]]) if len(hosts) == 1 else ()
@@ -253,10 +252,3 @@ class _Layers:
             if found := [number for below in level for number in self.pairs_on[below]]:
                 return found
         return []
-
-
-def _lowest_first(needs: dict[Any, list[Any]], things: str) -> list[Any]:
-    try:
-        return list(TopologicalSorter(needs).static_order())
-    except CycleError:
-        raise InputError(f"some {things} support each other in a circle") from None

@@ -84,6 +84,9 @@ def parse(text: str) -> tuple[str, tables.Sheet]:
 def _rows(sheet: tables.Sheet, columns: dict[str, list[str]]) -> Iterator[tuple[int, Row]]:
     found = {field: at for field, names in columns.items() if (at := sheet.find(*names)) is not None}
     cells = {f: (sheet.column if f.startswith(_REQUIRED) else sheet.optional)(at) for f, at in found.items()}
+    if "risks" in found:  # an inventory may keep its ducts and its SRLGs in a column each
+        every = [sheet.optional(at) for name in _RISKS if (at := sheet.find(name)) is not None]
+        cells["risks"] = list(map(";".join, zip(*every, strict=True)))
     for line, *row in zip(sheet.lines, *cells.values(), strict=True):
         yield line, defaultdict(str, zip(found, row, strict=True))
 
@@ -113,14 +116,13 @@ def read_links(sheet: tables.Sheet, notes: list[str]) -> Inventory:
                 cards[end.device][row[f"card_{side}"]][end.port] = None
         # Neighbour tables list a link from both ends, whereas parallel links differ in their ports.
         identity = frozenset((a, b)) if a.port and b.port else line
+        link = _link(a, b, row, lengths.get(row["km"]))
         if identity in links:
             notes.append(
                 f"line {line} repeats the link from {a.device}:{a.port} to {b.device}:{b.port}; merged"
             )
-            risks = dict.fromkeys(links[identity].risks + _several(row["risks"]))
-            links[identity] = replace(links[identity], risks=tuple(risks))
-        else:
-            links[identity] = _link(a, b, row, lengths.get(row["km"]))
+            link = _merged(links[identity], link)
+        links[identity] = link
     devices = [
         replace(Device(name, cards={card: tuple(ports) for card, ports in cards[name].items()}), **place)
         for name, place in places.items()
@@ -142,6 +144,16 @@ def _link(a: End, b: End, row: Row, km: float | None) -> Link:
         bundle=row["bundle"],
         over=_several(row["over"]),
         layer=row["layer"],
+    )
+
+
+def _merged(first: Link, again: Link) -> Link:
+    """Either end may be the one that knows a field."""
+    return replace(
+        first,
+        risks=tuple(dict.fromkeys(first.risks + again.risks)),
+        over=tuple(dict.fromkeys(first.over + again.over)),
+        **{name: getattr(first, name) or getattr(again, name) for name in ("name", "km", "bundle", "layer")},
     )
 
 
