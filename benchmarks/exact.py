@@ -118,7 +118,7 @@ def compare(network, leaves_only, quick, rng):
 
 def _forgetful(network):
     engine = network.compile()
-    engine._solver._planner._known.clear()
+    engine.solver._planner._known.clear()
     engine.posteriors(targets=())
     return engine
 

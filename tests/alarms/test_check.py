@@ -127,6 +127,14 @@ def test_check_drafts_a_mapping_that_closes_the_gaps(cli, tmp_path):
     assert "already exists" in cli(*check, "--draft", "map.yaml", cwd=tmp_path, code=2).stderr
 
 
+def test_check_knows_the_alarms_of_ones_own_fragments(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("time,device,alarm\n2027-01-01T10:00Z,par1,TooHot")
+    (tmp_path / "f.yaml").write_text("heat: {for: {d: Device}, alarms: {TooHot(d): {leak: 0.001}}}")
+    check = "check", "--alarms", "a.csv", "--strict"
+    cli(*check, cwd=tmp_path, code=1)
+    assert "1 matched" in cli(*check, "--fragments", "f.yaml", cwd=tmp_path).stdout
+
+
 def test_the_microwave_stream_is_accounted_for_without_a_map(cli, shared):
     path = shared / "alarms/streams/24V_439N_Microwave/alarms.csv.gz"
     found = json.loads(cli("check", "--alarms", path, "--json").stdout)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -108,3 +109,7 @@ def test_hand_built_models_whose_causes_have_two_names(cli, link, tmp_path):
     (tmp_path / "cases.csv").write_text("[red]los\non\n")
     result = cli("diagnose", "--config", tmp_path / "agents.yaml", "--cases", tmp_path / "cases.csv")
     assert "different variables (duct, fibre)" in result.stderr
+
+
+def test_the_version_is_shown(cli):
+    assert cli("--version").stdout == f"aitia {version('aitia')}\n"

@@ -19,7 +19,7 @@ kinds = st.sampled_from([oracle.random_network, oracle.random_markov])
 def compiled(model, circuit):
     engine = model.compile()
     if not circuit:
-        engine._solver._circuit = None
+        engine.solver._circuit = None
     return engine
 
 
@@ -115,7 +115,7 @@ def test_new_numbers_reuse_the_plans_of_the_same_structure():
         old.variables, [Table(f.scope, oracle.random_rows(rng, f.values.shape)) for f in old.factors]
     )
     first, second = old.compile(), new.compile()
-    assert first._solver._planner is second._solver._planner
+    assert first.solver._planner is second.solver._planner
     assert_matches(first.posteriors(), old, oracle.joint(old))
     assert_matches(second.posteriors(), new, oracle.joint(new))
 

@@ -8,12 +8,13 @@ from difflib import get_close_matches
 from typing import Any
 
 from aitia import tables
-from aitia.errors import InputError, located, too_deep
+from aitia.errors import InputError, located, numbered, too_deep
 from aitia.files import FilePath, extension
 from aitia.formats.findings import Case, Reader, enter
 from aitia.formats.tokens import with_line_feeds
 from aitia.models import FactorGraph, Finding, Variable
 from aitia.models.variables import first_repeat
+from aitia.numerals import is_missing, read_numbers
 
 __all__ = ["Case", "parse_findings", "read_evidence"]
 
@@ -116,14 +117,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _cases(document: Any, reader: Reader) -> list[Case]:
     cases = []
     for number, mapping in enumerate(document if isinstance(document, list) else [document], 1):
-        try:
+        with numbered(number if isinstance(document, list) else None):
             if not isinstance(mapping, dict):
                 raise InputError("expected a mapping of variables to their findings")
             cases.append(reader.mapped(mapping.items()))
-        except InputError as error:
-            if isinstance(document, list):
-                error.reason = f"case {number}: {error.reason}"
-            raise
     return cases
 
 
@@ -162,8 +159,6 @@ def _is_remark(name: str, cells: list[str], absent: list[Variable], reader: Read
 
 def _column(sheet: tables.Sheet, variable: Variable, cells: list[str], reader: Reader) -> dict[str, Finding]:
     """The finding for each spelling in a column, but for those that mean "not observed"."""
-    from aitia.numerals import is_missing, read_numbers
-
     spellings = [cell for cell in dict.fromkeys(cells) if cell in variable.states or not is_missing(cell)]
     unnamed = [cell for cell in spellings if cell not in variable.states]
     amounts = {} if variable.cuts is None else read_numbers(unnamed, sheet.delimiter == ";")

@@ -46,6 +46,9 @@ class Reader:
         variable = self.find(name)
         return self.model[name.strip()] if variable is None else variable
 
+    def names(self, typed: Iterable[str]) -> list[str]:
+        return [self.variable(name).name for name in typed]
+
     def state(self, variable: Variable, text: str) -> str | None:
         """The state that `text` names or, for a binned variable, falls in."""
         key = variable.name, text

@@ -30,27 +30,19 @@ class Engine:
     def __init__(self, model: FactorGraph, memory: int):
         self.model = model
         self._memory = memory
-        self._weigher = Weigher(model)
-        self._solver = DifferentialSolver(model.flat, memory)
-        self._all = Layout(model, self._weigher.starts, model.positions)
-
-    @property
-    def weigher(self) -> Weigher:
-        """With `solver`, the engine on arrays, for analyses that ask many related queries."""
-        return self._weigher
-
-    @property
-    def solver(self) -> DifferentialSolver:
-        return self._solver
+        # These two are the engine on arrays, for analyses that ask many related queries.
+        self.weigher = Weigher(model)
+        self.solver = DifferentialSolver(model.flat, memory)
+        self._all = Layout(model, self.weigher.starts, model.positions)
 
     def posteriors(
         self, evidence: Evidence | None = None, targets: Iterable[str] | None = None, *, stop: Stop = NEVER
     ) -> Posteriors:
         """The marginals of `targets`, by default of every variable, and P(evidence)."""
         layout, wanted = self._targets(targets)
-        weights, scales = self._weigher.weigh([evidence or {}])
+        weights, scales = self.weigher.weigh([evidence or {}])
         rows = np.empty(weights.shape)
-        log_total = self._solver.solve(weights, wanted, rows, stop).item()
+        log_total = self.solver.solve(weights, wanted, rows, stop).item()
         if log_total == -math.inf:
             raise self._impossible(evidence or {}, stop)
         return Posteriors(layout, rows[0], (log_total + scales.item()) / _LN_10)
@@ -64,7 +56,7 @@ class Engine:
     ) -> Batch:
         """`posteriors` for many cases: named findings, or state positions (case, variable), -1 for none."""
         layout, wanted = self._targets(targets)
-        starts = self._weigher.starts
+        starts = self.weigher.starts
         columns: slice | list[int] = slice(None)
         width = starts[-1]
         if targets is not None:
@@ -79,14 +71,14 @@ class Engine:
         step = max(1, _CHUNK_WEIGHTS // starts[-1] // 8) * 8
         for first in range(0, len(cases), step):
             part, at = cases[first : first + step], slice(first, first + step)
-            weights, scales = self._weigher.weigh_batch(part, first)
+            weights, scales = self.weigher.weigh_batch(part, first)
             out = rows[at] if targets is None else np.empty(weights.shape)
-            log_totals[at] = self._solver.solve(weights, wanted, out, stop) + scales
+            log_totals[at] = self.solver.solve(weights, wanted, out, stop) + scales
             if targets is not None:
                 rows[at] = out[:, columns]
             stop.check()
         for case in np.flatnonzero(log_totals == -np.inf)[:1]:
-            evidence = self._weigher.evidence(cases[case]) if isinstance(cases, np.ndarray) else cases[case]
+            evidence = self.weigher.evidence(cases[case]) if isinstance(cases, np.ndarray) else cases[case]
             error = self._impossible(evidence, stop)
             error.case = int(case) + 1
             raise error
@@ -97,8 +89,8 @@ class Engine:
         positions = tuple(map(self.model.position, names))
         if not positions or len(set(positions)) < len(positions):
             raise InputError("a joint needs one or more variables, each named once")
-        weights, _ = self._weigher.weigh([evidence or {}])
-        table = self._solver.joint(weights[0], positions, stop)
+        weights, _ = self.weigher.weigh([evidence or {}])
+        table = self.solver.joint(weights[0], positions, stop)
         if table is None:
             raise self._impossible(evidence or {}, stop)
         return table
@@ -109,8 +101,8 @@ class Engine:
         Nothing is pruned or divided, so the derivatives at zeros are right too.
         """
         evidence = evidence or {}
-        weights, scales = self._weigher.weigh([evidence])
-        value, tables, slopes, log_scale = self._solver.derivatives(weights[0], stop)
+        weights, scales = self.weigher.weigh([evidence])
+        value, tables, slopes, log_scale = self.solver.derivatives(weights[0], stop)
         for name, finding in evidence.items():
             slopes[self._all.span(name)] /= self.model[name].likelihood(finding).max() or 1
         return Derivatives(value, tables, slopes, (log_scale + scales.item()) / _LN_10)
@@ -132,9 +124,9 @@ class Engine:
         _, nothing = self._targets(())
 
         def clashes(part: Evidence) -> bool:
-            weights, _ = self._weigher.weigh([part])
+            weights, _ = self.weigher.weigh([part])
             try:
-                return bool(self._solver.solve(weights, nothing, np.empty(weights.shape), stop) == -np.inf)
+                return bool(self.solver.solve(weights, nothing, np.empty(weights.shape), stop) == -np.inf)
             except TooLarge:  # with fewer findings the model is wider; keep what cannot be shown needless
                 return False
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from aitia.arrays import Floats, Ints
-from aitia.errors import InputError
+from aitia.errors import InputError, numbered
 from aitia.jit import kernel
 from aitia.models import Evidence, FactorGraph
 
@@ -56,12 +56,10 @@ class Weigher:
             return self._weigh_positions(cases, first)
         try:
             return self.weigh(cases)
-        except InputError as error:
-            if len(cases) == 1:
-                error.case = first + 1
-                raise
-            for row in range(len(cases)):
-                self.weigh_batch(cases[row : row + 1], first + row)
+        except InputError:
+            for number, case in enumerate(cases, first + 1):
+                with numbered(number):
+                    self.weigh([case])
             raise
 
     def _weigh_positions(self, states: Ints, first: int) -> tuple[Floats, Floats]:

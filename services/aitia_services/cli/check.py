@@ -19,6 +19,9 @@ MappingOption = Annotated[
     Path | None, typer.Option("--mapping", help="What the feed's names and labels mean.")
 ]
 TimezoneOption = Annotated[str | None, typer.Option(help="The zone of times that give none, such as UTC.")]
+FragmentsOption = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Fragments to add or change; may be repeated.")
+]
 DateOrderOption = Annotated[
     str | None, typer.Option(help="day-first or month-first, for dates like 01/02/2027.")
 ]
@@ -30,6 +33,7 @@ def check(
     mapping_file: MappingOption = None,
     timezone: TimezoneOption = None,
     date_order: DateOrderOption = None,
+    fragments: FragmentsOption = None,
     draft: Annotated[
         Path | None, typer.Option(help="Write a mapping file to fill in for what is unknown.")
     ] = None,
@@ -50,9 +54,8 @@ def check(
     imported = read([topology]) if topology else None
     if imported and imported.notes:
         note(f"{topology}: not all of it was taken as it stands; `aitia import` lists what changed")
-    resolver = Resolver(
-        imported.topology if imported else None, mapping.load(mapping_file, timezone, date_order)
-    )
+    names = mapping.load(mapping_file, timezone, date_order)
+    resolver = Resolver(imported.topology if imported else None, names, _alarm_types(fragments))
     with located(mapping_file):
         resolver.check_mapping()
         resolver.maintenance()
@@ -70,6 +73,14 @@ def check(
         note("\nAdd --draft mapping.yaml to get a mapping file with these names to fill in.")
     if strict and (found.rejected or found.unmatched):
         raise typer.Exit(1)
+
+
+def _alarm_types(fragments: list[Path] | None) -> list[str]:
+    if not fragments:
+        return []
+    from aitia.fragments.library import Library
+
+    return Library.load(fragments).alarm_types
 
 
 def _show(found: "Coverage") -> None:

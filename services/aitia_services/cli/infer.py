@@ -35,7 +35,7 @@ def infer(
     from aitia.formats.findings import Reader
 
     model, cases = query.read_query(model_path, findings, evidence)
-    targets = targets and [variable.name for variable in map(Reader(model).variable, targets)]
+    targets = targets and Reader(model).names(targets)
     results = _answers(model, cases, targets, memory, exact)
     for number, (case, result) in enumerate(zip(cases, results, strict=True), 1):
         if json:

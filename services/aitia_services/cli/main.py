@@ -6,6 +6,7 @@ import os
 import sys
 from importlib import import_module
 from keyword import iskeyword
+from typing import Annotated
 
 import typer
 
@@ -35,9 +36,23 @@ COMMANDS = (
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"aitia {version('aitia')}")
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Root-cause diagnosis for network operations."""
+
+
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Root-cause diagnosis for network operations.")(lambda: None)
+    app.callback()(_root)
     for name in names:
         module = f"{name}_" if iskeyword(name) else name
         command = getattr(import_module(f"aitia_services.cli.{module}"), module)

@@ -47,12 +47,14 @@ def mpe(
     json: output.JsonFlag = False,
 ) -> None:
     """Find the most probable state of every variable of a model, given some findings."""
+    from aitia.formats.findings import Reader
     from aitia.inference.mpe import Options, bucket_errors, solve
 
     if time_limit is not None and math.isnan(time_limit):
         raise InputError("--time-limit must be a number of seconds")
     options, budget = Options(method, i_bound, look_ahead, threshold), memory * 2**20
     model, cases = query.read_query(model_path, findings, evidence)
+    over = over and Reader(model).names(over)
     for number, case in enumerate(cases, 1):
         rows = bucket_errors(model, case, options, over=over, memory=budget) if errors or tree else []
         run = partial(solve, model, case, over=over, best=best, options=options, memory=budget)
