@@ -190,6 +190,12 @@ def test_a_column_map_and_a_date_that_settles_the_order():
     assert [alarm.time for alarm in batch.alarms] == [NOON, NOON + 21 * 86_400]
 
 
+def test_a_zone_may_be_typed_loosely_but_not_abbreviated():
+    assert Times("america/new york").read("2027-03-04 07:00") == NOON
+    with pytest.raises(InputError, match="name a place"):
+        Times("CEST")
+
+
 @pytest.mark.parametrize("step", [1, -1])
 def test_the_hour_that_comes_twice_keeps_its_order(step):
     paris = ZoneInfo("Europe/Paris")

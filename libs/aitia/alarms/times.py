@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from dateutil import parser, tz
 
 from aitia.errors import InputError, unknown
+from aitia.names import fold
 
 DateOrder = Literal["day-first", "month-first"]
 NumberUnit = Literal["seconds", "spreadsheet-days"]
@@ -48,7 +49,12 @@ def zone_named(name: str) -> tzinfo:
     try:
         return ZoneInfo(name[:100])
     except (KeyError, ValueError, OSError):
-        raise unknown("time zone", name, available_timezones()) from None
+        zones = {fold(zone): zone for zone in available_timezones()}
+    if fold(name) in zones:
+        return ZoneInfo(zones[fold(name)])
+    if name.isupper():  # the nearest to CEST would be EST
+        raise InputError(f"unknown time zone {name!r:.60}; name a place, such as Europe/Paris, or an offset")
+    raise unknown("time zone", name, zones.values())
 
 
 def _from_iso(text: str) -> datetime:
@@ -185,8 +191,8 @@ class Times:
 
     def _abbreviated(self, moment: datetime, name: str, text: str) -> datetime:
         """Abbreviations such as CST name several zones, so they only confirm the one that was set."""
-        for fold in (0, 1):
-            placed = moment.replace(tzinfo=self._zone, fold=fold)
+        for turn in (0, 1):
+            placed = moment.replace(tzinfo=self._zone, fold=turn)
             if placed.tzname() == name:
                 return placed
         raise SettingNeeded(

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from keyword import iskeyword
 from typing import Annotated
@@ -13,27 +14,14 @@ import typer
 from aitia.errors import AitiaError, InputError
 
 # Each module defines a function of its own name, and imports what is slow (numba, gRPC, SQL) inside it.
-COMMANDS = (
-    "demo",
-    "import",
-    "check",
-    "diagnose",
-    "simulate",
-    "discover",
-    "serve",
-    "feedback",
-    "models",
-    "migrate",
-    "compile",
-    "audit",
-    "learn",
-    "evaluate",
-    "infer",
-    "mpe",
-    "explain",
-    "convert",
-    "ontology",
-)
+_TOPICS = {
+    "From alarms": ("demo", "import", "check", "diagnose", "simulate", "discover"),
+    "From labelled cases": ("learn", "evaluate"),
+    "On one model": ("infer", "mpe", "explain", "convert"),
+    "As a service": ("serve", "feedback", "models", "audit", "migrate", "compile"),
+    "On ontologies": ("ontology",),
+}
+COMMANDS = {name: topic for topic, names in _TOPICS.items() for name in names}
 
 
 def _show_version(asked: bool) -> None:
@@ -50,13 +38,16 @@ def _root(
     """Root-cause diagnosis for network operations."""
 
 
-def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in names:
         module = f"{name}_" if iskeyword(name) else name
         command = getattr(import_module(f"aitia_services.cli.{module}"), module)
-        app.add_typer(command, name=name) if isinstance(command, typer.Typer) else app.command(name)(command)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=COMMANDS[name])
+        else:
+            app.command(name, rich_help_panel=COMMANDS[name])(command)
     return app
 
 
