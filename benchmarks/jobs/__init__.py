@@ -2,10 +2,10 @@
 
 from benchmarks.jobs.alarms import DiagnoseAlarms, Ingest, ListIncidents
 from benchmarks.jobs.cases import DiagnoseCases, Feedback, Learn
-from benchmarks.jobs.files import Check, Discover, Import
+from benchmarks.jobs.files import Check, Convert, Discover, Evaluate, Import, Simulate
 from benchmarks.jobs.models import Explain, Marginals, Mpe, OntologyCheck
 
 JOBS = (
-    *(Import, Check, DiagnoseAlarms, Ingest, DiagnoseCases, Learn, Discover),
-    *(Marginals, Mpe, Explain, OntologyCheck, Feedback, ListIncidents),
+    *(Import, Check, Simulate, DiagnoseAlarms, Ingest, DiagnoseCases, Learn, Evaluate, Discover),
+    *(Convert, Marginals, Mpe, Explain, OntologyCheck, Feedback, ListIncidents),
 )
