@@ -5,12 +5,11 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import sqlalchemy as sa
 from alembic import command
@@ -22,9 +21,11 @@ from sqlalchemy.ext.compiler import compiles
 from aitia.errors import AitiaError
 from aitia_services.runtime import tables
 from aitia_services.runtime.engines import schema_name
+from aitia_services.runtime.threads import Threads
 
 _Result = TypeVar("_Result")
 _Work = Callable[[sa.Connection], Any]
+Statement = sa.Select[*tuple[Any, ...]] | sa.Insert | sa.Update | sa.Delete
 
 _READERS = 4
 # They last for one transaction, so that schemas can share connections. The server ends a transaction whose
@@ -33,6 +34,7 @@ _ENTER = (
     "SELECT set_config('search_path', quote_ident(%s), true), set_config('lock_timeout', '15s', true), "
     "set_config('idle_in_transaction_session_timeout', '5s', true)"
 )
+_BAD_DATA = (sa.exc.DataError, sa.exc.IntegrityError, sqlite3.DataError, sqlite3.IntegrityError)
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals
 
 
@@ -42,6 +44,13 @@ class StoreError(AitiaError):
 
 class BadData(StoreError):
     """The database works, but will never take these values."""
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchall(self) -> Sequence[Any]: ...
 
 
 class _Now(sa.FunctionElement[float]):
@@ -64,23 +73,49 @@ def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgr
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Store rows that have the same columns, in place of any with the same primary key."""
+def execute(connection: sa.Connection, statement: Statement, *rows: Mapping[str, object]) -> Cursor:
+    """Run a statement that is built once, with each row of parameters. They are text, bytes and numbers.
+
+    It goes straight to SQLite's driver, since SQLAlchemy would take five times as long as the work itself.
+    """
+    if connection.dialect.name != "sqlite":
+        return connection.execute(statement, rows[0] if len(rows) == 1 else rows)
+    return _direct(connection.connection.cursor(), statement, rows or [{}])
+
+
+def _direct(cursor: Any, statement: Statement, rows: Sequence[Mapping[str, object]]) -> Cursor:
+    text, fixed = _sqlite_text(statement, tuple(rows[0]))
+    filled = [{**fixed, **row} for row in rows] if fixed else rows
+    done: Cursor = cursor.execute(text, filled[0]) if len(rows) == 1 else cursor.executemany(text, filled)
+    return done
+
+
+@lru_cache(1024)
+def _sqlite_text(statement: Statement, names: tuple[str, ...]) -> tuple[str, dict[str, object]]:
+    """With the values that the statement holds itself."""
+    compiled = statement.compile(dialect=sqlite.dialect(paramstyle="named"), column_keys=list(names))
+    held = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
+    return str(compiled), held
+
+
+def upsert(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[Mapping[str, Any]],
+    where: sa.ColumnElement[bool] | None = None,
+) -> None:
+    """Store rows that have the same columns, in place of any with the same primary key that meet `where`."""
     if rows:
-        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), rows)
+        execute(connection, _upsert(connection.dialect.name, table, tuple(rows[0]), where), *rows)
 
 
-@cache
-def _upsert(dialect: str, table: sa.Table, names: tuple[str, ...]) -> sa.Insert:
-    """Building the statement takes longer than running it."""
+@lru_cache(1024)
+def _upsert(
+    dialect: str, table: sa.Table, names: tuple[str, ...], where: sa.ColumnElement[bool] | None
+) -> sa.Insert:
     statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     changes = {name: statement.excluded[name] for name in names if not table.c[name].primary_key}
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
-
-
-@cache
-def _sqlite_text(query: sa.Select[*tuple[Any, ...]]) -> str:
-    return str(query.compile(dialect=sqlite.dialect(paramstyle="named")))
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes, where=where)
 
 
 def _upgrade(connection: sa.Connection, service: str, versions: Path) -> None:
@@ -106,8 +141,8 @@ class Database:
         self._schema = schema_name(name)
         self._pending = {"runtime": tables.MIGRATIONS}
         self._suspect = False
-        self._readers = ThreadPoolExecutor(_READERS, "database-read")
-        self._writer = ThreadPoolExecutor(1, "database-write")
+        self._readers = Threads("database-read", _READERS)
+        self._writer = Threads("database-write")
         self._kept: sa.PoolProxiedConnection | None = None
         self._queue: list[tuple[_Work, asyncio.Future[Any]]] = []
         self._flushing: asyncio.Task[None] | None = None
@@ -132,7 +167,7 @@ class Database:
                     connection.exec_driver_sql(_ENTER, (self._schema,))
                 return work(connection)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, connected)
+        return await self._readers.run(connected)
 
     async def look_up(
         self, query: sa.Select[*tuple[Any, ...]], parameters: Mapping[str, object]
@@ -146,9 +181,7 @@ class Database:
         with self._reported():
             # The driver opens no transaction for a query, so a kept connection sees every later commit.
             self._kept = self._kept or self._engine.raw_connection()
-            cursor = self._kept.cursor()
-            cursor.execute(_sqlite_text(query), parameters)
-            return cursor.fetchall()
+            return _direct(self._kept.cursor(), query, [parameters]).fetchall()
 
     async def write(self, work: Callable[[sa.Connection], _Result]) -> _Result:
         """Return once `work` is committed. Writes that wait together share one commit, the costly part."""
@@ -178,16 +211,15 @@ class Database:
     async def close(self) -> None:
         if self._flushing:
             await self._flushing
-        self._readers.shutdown()
-        self._writer.shutdown()
+        await self._readers.close()
+        await self._writer.close()
         if self._kept:
             self._kept.close()
 
     async def _flush(self) -> None:
-        loop = asyncio.get_running_loop()
         while group := self._queue:
             self._queue = []
-            outcomes = await loop.run_in_executor(self._writer, self._commit, [work for work, _ in group])
+            outcomes = await self._writer.run(self._commit, [work for work, _ in group])
             for (_, done), outcome in zip(group, outcomes, strict=True):
                 if not done.cancelled():
                     (done.set_exception if isinstance(outcome, Exception) else done.set_result)(outcome)
@@ -251,7 +283,7 @@ class Database:
             cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
             reason = " ".join(str(cause).partition("\n")[0].split())
             past_a_limit = (getattr(cause, "sqlstate", None) or "").startswith("54")
-            if past_a_limit or isinstance(error, sa.exc.DataError | sa.exc.IntegrityError):
+            if past_a_limit or isinstance(error, _BAD_DATA):
                 raise BadData(f"the database refused it: {reason}") from None
             raise self._failed(reason.rpartition(" failed: ")[2]) from None
         except sa.exc.TimeoutError:

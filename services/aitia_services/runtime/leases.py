@@ -22,7 +22,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from aitia.errors import AitiaError
-from aitia_services.runtime.database import NOW, Database, StoreError, insert
+from aitia_services.runtime.database import NOW, Database, StoreError, execute, insert
 from aitia_services.runtime.outages import Backoff
 from aitia_services.runtime.tables import LEASES
 
@@ -56,7 +56,7 @@ class Tenure:
         Call it first in the transaction. It also renews the lease.
         """
         renewal = {"lease": self.name, "mine": self.token, "seconds": self.seconds}
-        if not connection.execute(_RENEW, renewal).rowcount:
+        if not execute(connection, _RENEW, renewal).rowcount:
             raise Fenced(f"another replica has taken over {self.name}")
 
 

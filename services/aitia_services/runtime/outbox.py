@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from aitia.errors import AitiaError
-from aitia_services.runtime.database import NOW, Database, StoreError
+from aitia_services.runtime.database import NOW, Database, StoreError, execute
 from aitia_services.runtime.leases import Fenced, Lease, Tenure
 from aitia_services.runtime.outages import Backoff, Outages
 from aitia_services.runtime.retention import delete_some
@@ -227,7 +227,7 @@ class Outbox:
         """
         if publisher := self._publishers.get(destination):
             row = {"destination": destination, "key": key, "payload": payload}
-            connection.execute(_INSERT, row | {"headers": msgspec.json.encode(headers or {})})
+            execute(connection, _INSERT, row | {"headers": msgspec.json.encode(headers or {})})
             self._database.after_commit(publisher.wake)
 
     def expire(self, connection: sa.Connection, before: float) -> int:

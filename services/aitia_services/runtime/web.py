@@ -4,9 +4,12 @@ import asyncio
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from email.utils import formatdate
+from functools import lru_cache
 
+import msgspec
 import uvicorn
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -47,6 +50,25 @@ _PROTECTIONS = (
 def call(request: Request) -> Call:
     """What an endpoint, which says with `access.allow` who may use it, passes on to a servicer."""
     return Call(caller=request.scope["caller"])
+
+
+async def body(request: Request, limit: int, hold: Callable[[int], None] = lambda size: None) -> bytes:
+    """At most `limit` bytes. `hold` is told the size of each part as it comes."""
+    declared, content = request.headers.get("content-length", ""), bytearray()
+    if not declared.isdecimal() or int(declared) <= limit:
+        async for chunk in request.stream():
+            if len(content) + len(chunk) > limit:
+                break
+            hold(len(chunk))
+            content += chunk
+        else:
+            return bytes(content)
+    size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} KB"
+    raise TooLarge(f"the body is larger than the limit of {size}")
+
+
+def json(content: object, code: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(content), code, headers, "application/json")
 
 
 def target(route: BaseRoute) -> object:
@@ -118,20 +140,22 @@ class Application:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start, code = time.monotonic(), 0
-        route, parameters = self._match(scope)
+        route, found = self._match(scope)
         name = getattr(route, "path", "other")  # the pattern, as paths are without number
 
         async def respond(message: Message) -> None:
             nonlocal code
             if message["type"] == "http.response.start":
-                code, message["headers"] = message["status"], [*message.get("headers", ()), *_PROTECTIONS]
+                code = message["status"]
+                message["headers"] = [*message.get("headers", ()), _date(int(time.time())), *_PROTECTIONS]
             await send(message)
 
         headers = Headers(scope=scope)
         try:
             with tracing.span(name, "SERVER", headers.items()):
-                self._admit(scope, headers, route, parameters)
-                await self._router(scope, receive, respond)
+                scope.update(found)
+                self._admit(scope, headers, route)
+                await (route.handle if route else self._router)(scope, receive, respond)
         except Exception as error:
             if isinstance(error, Unauthenticated | Forbidden):
                 self._guard.refused(name, error)
@@ -142,16 +166,14 @@ class Application:
             self._requests.labels(name, code).inc()
             self._seconds.labels(name).observe(time.monotonic() - start)
 
-    def _match(self, scope: Scope) -> tuple[BaseRoute | None, Mapping[str, str]]:
+    def _match(self, scope: Scope) -> tuple[BaseRoute | None, Scope]:
         for route in self._router.routes:
             match, found = route.matches(scope)
             if match is Match.FULL:
-                return route, found["path_params"]
+                return route, found
         return None, {}
 
-    def _admit(
-        self, scope: Scope, headers: Headers, route: BaseRoute | None, parameters: Mapping[str, str]
-    ) -> None:
+    def _admit(self, scope: Scope, headers: Headers, route: BaseRoute | None) -> None:
         if not self._guard.tokens.required:
             browsers.check_host(headers)
         browsers.check_origin(scope["method"], headers)
@@ -159,12 +181,25 @@ class Application:
             return  # the router has only 404, 405 or a redirect to give
         roles = access.allowed(target(route))
         scope["caller"] = caller = self._guard.admit(headers.getlist("authorization"), roles)
-        for domain in filter(None, map(parameters.get, access.DOMAIN_FIELDS)):
+        for domain in filter(None, map(scope["path_params"].get, access.DOMAIN_FIELDS)):
             caller.require_domain(domain)
             self._guard.answered(caller, roles, domain, f"{scope['method']} {scope['path'][:300]}", "", None)
 
 
+@lru_cache(1)
+def _date(second: int) -> tuple[bytes, bytes]:
+    return b"date", formatdate(second, usegmt=True).encode()
+
+
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config):
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Its own wakes ten times a second, to look at a flag and the date."""
+        await self.stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The process stops its parts in order, so signals are left to it."""
@@ -178,6 +213,9 @@ async def serving(
     config = uvicorn.Config(
         application,
         ssl_context_factory=(lambda *_: tls) if tls else None,
+        # Left to choose, it takes httptools where that is installed, which sets no limit on headers and drops
+        # the body of a request that offers an upgrade, as those of Java's client do.
+        http="h11",
         ws="none",
         lifespan="off",
         log_config=None,
@@ -191,5 +229,5 @@ async def serving(
     try:
         yield
     finally:
-        server.should_exit = True
+        server.stopping.set()
         await task

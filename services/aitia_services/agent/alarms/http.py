@@ -1,17 +1,15 @@
 """`POST /v1/alarms/DOMAIN`, and the rest of `AlarmService` as JSON."""
 
-from collections.abc import Callable
 from typing import TypeVar
 
-import msgspec
 from google.protobuf.json_format import MessageToDict, Parse, ParseError
 from google.protobuf.message import Message
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from aitia.alarms.reading import MAX_MESSAGE_BYTES
-from aitia.errors import InputError, TooLarge
+from aitia.errors import InputError
 from aitia_api.v1 import alarm_pb2 as pb
 from aitia_services.agent.alarms import documents
 from aitia_services.agent.alarms.agent import Busy
@@ -34,13 +32,13 @@ def routes(desk: Desk, servicer: AlarmServicer) -> list[Route]:
         feed, headers = request.query_params.get("feed", "")[:_MAX_FEED_NAME], dict(request.headers)
         try:
             with desk.room() as hold:
-                body = await _body(request, MAX_MESSAGE_BYTES, hold)
+                body = await web.body(request, MAX_MESSAGE_BYTES, hold)
                 quick = documents.is_quick(body)
                 account = await desk.receive(
                     agents, lambda m, now: documents.read(body, m, now, headers, feed), quick=quick
                 )
         except Busy as error:
-            return JSONResponse({"error": str(error)}, 503, {"retry-after": "1"})
+            return web.json({"error": str(error)}, 503, {"retry-after": "1"})
         return _account(account)
 
     @allow(Role.READ)
@@ -58,7 +56,7 @@ def routes(desk: Desk, servicer: AlarmServicer) -> list[Route]:
         if request.method == "DELETE":
             ending = pb.EndMaintenanceRequest(**request.path_params)
             return _json(await servicer.EndMaintenance(ending, web.call(request)))
-        asked = _parsed(await _body(request, _MAX_WINDOW_BYTES), pb.PutMaintenanceRequest())
+        asked = _parsed(await web.body(request, _MAX_WINDOW_BYTES), pb.PutMaintenanceRequest())
         asked.MergeFrom(pb.PutMaintenanceRequest(**request.path_params))
         return _json(await servicer.PutMaintenance(asked, web.call(request)))
 
@@ -72,20 +70,6 @@ def routes(desk: Desk, servicer: AlarmServicer) -> list[Route]:
     ]
 
 
-async def _body(request: Request, limit: int, hold: Callable[[int], None] = lambda size: None) -> bytes:
-    too_large = TooLarge(f"the body is larger than the limit of {limit // 2**20} MB; send it in parts")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > limit:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        if len(body) + len(chunk) > limit:
-            raise too_large
-        hold(len(chunk))
-        body += chunk
-    return bytes(body)
-
-
 def _parsed(body: bytes, message: _Message) -> _Message:
     try:
         return Parse(body, message)
@@ -94,7 +78,7 @@ def _parsed(body: bytes, message: _Message) -> _Message:
 
 
 def _json(message: Message) -> Response:
-    return JSONResponse(
+    return web.json(
         MessageToDict(message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
     )
 
@@ -112,4 +96,4 @@ def _account(account: pb.SendAlarmsResponse) -> Response:
     if useless:
         first = account.rejections[0]
         content["error"] = f"no record could be read; {first.place}: {first.reason}"
-    return Response(msgspec.json.encode(content), 400 if useless else 200, media_type="application/json")
+    return web.json(content, 400 if useless else 200)

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aitia.errors import InputError, TooLarge, unknown
+from aitia.errors import InputError, unknown
 from aitia.sensitivity.briefs import Brief
 from aitia_api.v1 import explanation_pb2 as pb
 from aitia_services.runtime import web
@@ -85,7 +85,7 @@ class Explanations:
         async def get(request: Request) -> Response:
             source = self._source(request.path_params["domain"], web.call(request))
             brief = await source.explain(request.path_params["id"])
-            return Response(msgspec.json.encode(brief.as_json()), media_type="application/json")
+            return web.json(brief.as_json())
 
         @allow(Role.OPERATE)
         async def enter(request: Request) -> Response:
@@ -101,12 +101,8 @@ class Explanations:
 
 
 async def _read(request: Request) -> _Result:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _MAX_BODY:
-            raise TooLarge(f"the body is larger than the limit of {_MAX_BODY // 2**10} KB")
     try:
-        return msgspec.json.decode(body, type=_Result)
+        return msgspec.json.decode(await web.body(request, _MAX_BODY), type=_Result)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"a result is JSON with a `test` and an `outcome`: {error}") from None
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import msgspec
 from google.protobuf.json_format import MessageToDict
@@ -38,15 +39,15 @@ _PARAMETERS = ("page_size", "state", *_TEXTS, *_FLAGS, *_TIMES)
 
 
 def routes(servicer: "IncidentServicer", members: Members, peers: Peers) -> list[Route]:
-    async def shown(request: Request, incidents: Sequence[pb.Incident]) -> list[dict[str, Any]]:
+    async def place(request: Request, incidents: Sequence[pb.Incident]) -> None:
         """An agent in this very process may tell its own readers where an unexplained incident is."""
         caller, addresses = web.call(request).caller, members.addresses()
         unplaced: dict[str, dict[str, pb.IncidentCause]] = defaultdict(dict)
         for incident in incidents:
-            domain = incident.domains[0]
-            here = addresses.get(domain) == peers.own_address
-            if incident.causes[0].cause == UNEXPLAINED and here and caller.sees(domain):
-                unplaced[domain][incident.id] = incident.causes[0]
+            if incident.causes[0].cause == UNEXPLAINED:
+                domain = incident.domains[0]
+                if addresses.get(domain) == peers.own_address and caller.sees(domain):
+                    unplaced[domain][incident.id] = incident.causes[0]
         for domain, causes in unplaced.items():
             stub = AlarmServiceStub(peers.channel(peers.own_address, domain))
             with suppress(AioRpcError):
@@ -54,27 +55,29 @@ def routes(servicer: "IncidentServicer", members: Members, peers: Peers) -> list
                 found = await stub.LocateIncidents(asked, timeout=_LOCATE_SECONDS)
                 for name, resource in found.resources.items():
                     causes[name].resource_id, causes[name].resource = resource, label_of(resource)
-        return [wire.as_json(incident) for incident in incidents]
 
     @allow(Role.READ)
     async def listing(request: Request) -> Response:
         page = await servicer.ListIncidents(_filter(request.query_params), web.call(request))
-        return _json(
-            {"incidents": await shown(request, page.incidents), "next_page_token": page.next_page_token}
-        )
+        await place(request, incidents := list(page.incidents))
+        written = [_written(incident.SerializeToString()) for incident in incidents]
+        return web.json({"incidents": written, "next_page_token": page.next_page_token})
 
     @allow(Role.READ)
     async def one(request: Request) -> Response:
         asked = pb.GetIncidentRequest(id=request.path_params["id"])
         found = await servicer.GetIncident(asked, web.call(request))
         transcript = MessageToDict(found.transcript, preserving_proto_field_name=True)
-        return _json((await shown(request, [found.incident]))[0] | {"transcript": transcript or None})
+        await place(request, [found.incident])
+        return web.json(wire.as_json(found.incident) | {"transcript": transcript or None})
 
     return [Route("/v1/incidents", listing), Route("/v1/incidents/{id}", one)]
 
 
-def _json(content: object) -> Response:
-    return Response(msgspec.json.encode(content), media_type="application/json")
+@lru_cache(4 * MAX_PAGE_SIZE)
+def _written(incident: bytes) -> msgspec.Raw:
+    """A revision never changes, and is listed many times."""
+    return msgspec.Raw(msgspec.json.encode(wire.as_json(pb.Incident.FromString(incident))))
 
 
 def _filter(given: Mapping[str, str]) -> pb.ListIncidentsRequest:

@@ -1,6 +1,7 @@
 """Reading incidents, as far as the caller may see them."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from aitia_services.coalition.incidents.tables import COUNTER, INCIDENTS, PARTS,
 from aitia_services.runtime import incident_wire as wire
 from aitia_services.runtime import visibility
 from aitia_services.runtime.access import Caller
+from aitia_services.runtime.database import Cursor, execute
 from aitia_services.runtime.domains import agent_name
 
 PAGE_SIZE = 50
@@ -22,10 +24,30 @@ _MAX_REVISION = 2**31 - 1
 _REVISIONS_AT_ONCE = 200
 
 _I, _R = INCIDENTS.c, REVISIONS.c
+_LAST = sa.select(COUNTER.c.last)
+_AFTER = (
+    sa.select(_R.body)
+    .where(_R.sequence > sa.bindparam("after"))
+    .order_by(_R.sequence)
+    .limit(_REVISIONS_AT_ONCE)
+)
+_NAME = sa.bindparam("name", type_=sa.Text)
+_WHOLE = sa.func.coalesce(
+    sa.select(_I.id).where(_I.id == _NAME).scalar_subquery(),
+    sa.select(PARTS.c.head).where(PARTS.c.id == _NAME).scalar_subquery(),
+)
+_REVISIONS = (
+    sa.select(_R.body)
+    .where(_R.id == _WHOLE, _R.revision < sa.bindparam("before"))
+    .order_by(_R.revision.desc())
+    .limit(sa.bindparam("most"))
+)
 
 
 def visible(caller: Caller, incident: pb.Incident) -> pb.Incident | None:
     """A token for some of its domains gets no cause that lies inside another."""
+    if caller.domains is None:
+        return incident
     if not caller.sees(*incident.domains):
         return None
     if not all(map(caller.sees, incident.domains)):
@@ -41,23 +63,23 @@ def visible(caller: Caller, incident: pb.Incident) -> pb.Incident | None:
 
 
 def last_sequence(connection: sa.Connection) -> int:
-    return int(connection.scalar(sa.select(COUNTER.c.last)) or 0)
+    return int(execute(connection, _LAST, {}).fetchall()[0][0])
 
 
 def after(sequence: int, connection: sa.Connection) -> list[pb.Incident]:
-    query = sa.select(_R.body).where(_R.sequence > sequence).order_by(_R.sequence).limit(_REVISIONS_AT_ONCE)
-    return [pb.Incident.FromString(body) for body in connection.scalars(query)]
+    return _incidents(execute(connection, _AFTER, {"after": sequence}))
 
 
 def revisions(name: str, before: int, limit: int | None, connection: sa.Connection) -> list[pb.Incident]:
     """Newest first. The id of a domain's share leads to the whole."""
     if not name.isprintable():
         return []
-    if connection.scalar(sa.select(_I.id).where(_I.id == name)) is None:
-        name = connection.scalar(sa.select(PARTS.c.head).where(PARTS.c.id == name)) or name
-    query = sa.select(_R.body).where(_R.id == name, _R.revision < min(before or _MAX_REVISION, _MAX_REVISION))
-    query = query.order_by(_R.revision.desc()).limit(limit or _REVISIONS_AT_ONCE)
-    return [pb.Incident.FromString(body) for body in connection.scalars(query)]
+    bounds = {"before": min(before or _MAX_REVISION, _MAX_REVISION), "most": limit or _REVISIONS_AT_ONCE}
+    return _incidents(execute(connection, _REVISIONS, {"name": name, **bounds}))
+
+
+def _incidents(found: Cursor) -> list[pb.Incident]:
+    return [pb.Incident.FromString(body) for (body,) in found.fetchall()]
 
 
 def transcript(caller: Caller, name: str, connection: sa.Connection) -> pb.Transcript | None:
@@ -75,19 +97,26 @@ def page(
     caller: Caller, request: pb.ListIncidentsRequest, connection: sa.Connection
 ) -> pb.ListIncidentsResponse:
     response = pb.ListIncidentsResponse(sequence=last_sequence(connection))
-    size = min(request.page_size or PAGE_SIZE, MAX_PAGE_SIZE)
-    query = sa.select(_I.start, _I.id, _I.sequence).where(*_conditions(caller, request))
-    rows = connection.execute(query.order_by(_I.start.desc(), _I.id.desc()).limit(size + 1)).all()
-    wanted = sa.select(_R.sequence, _R.body).where(_R.sequence.in_([row.sequence for row in rows[:size]]))
-    bodies = {row.sequence: row.body for row in connection.execute(wanted)}
-    for row in rows[:size]:
-        if row.sequence in bodies and (
-            shown := visible(caller, pb.Incident.FromString(bodies[row.sequence]))
-        ):
-            response.incidents.append(shown)
+    query, size = _page_query(caller.domains, request.SerializeToString())
+    rows = connection.execute(query).all()
+    for _, _, body in rows[:size]:
+        incident = response.incidents.add()
+        incident.MergeFromString(body)
+        if visible(caller, incident) is None:
+            del response.incidents[-1]
     if len(rows) > size:
         response.next_page_token = f"{rows[size - 1].start!r}_{rows[size - 1].id}"
     return response
+
+
+@lru_cache(64)
+def _page_query(domains: frozenset[str] | None, asked: bytes) -> tuple[sa.Select[float, str, bytes], int]:
+    """Dashboards ask the same again and again, and building a query takes longer than running it."""
+    request = pb.ListIncidentsRequest.FromString(asked)
+    size = min(request.page_size or PAGE_SIZE, MAX_PAGE_SIZE)
+    body = sa.select(_R.body).where(_R.sequence == _I.sequence).scalar_subquery()
+    query = sa.select(_I.start, _I.id, body).where(*_conditions(domains, request))
+    return query.order_by(_I.start.desc(), _I.id.desc()).limit(size + 1), size
 
 
 def _in_domain(domain: str) -> sa.ColumnElement[bool]:
@@ -95,7 +124,7 @@ def _in_domain(domain: str) -> sa.ColumnElement[bool]:
     return sa.func.replace(_I.domains, f" {domain} ".replace("\0", "/"), "") != _I.domains
 
 
-def _conditions(caller: Caller, request: pb.ListIncidentsRequest) -> list[Any]:
+def _conditions(domains: frozenset[str] | None, request: pb.ListIncidentsRequest) -> list[Any]:
     if len(request.search) > _MAX_SEARCH:
         raise InputError(f"a search is at most {_MAX_SEARCH} characters")
     found: list[Any] = [_I.state.in_(sorted(set(request.states)) or wire.STANDING)]
@@ -104,10 +133,10 @@ def _conditions(caller: Caller, request: pb.ListIncidentsRequest) -> list[Any]:
         found.append(_in_domain(agent_name(request.domain)))
     if request.cause:
         found.append(_I.cause == searchable(request.cause))
-    if caller.domains is not None:
-        found.append(sa.or_(sa.false(), *map(_in_domain, sorted(caller.domains))))
+    if domains is not None:
+        found.append(sa.or_(sa.false(), *map(_in_domain, sorted(domains))))
         if request.cause or request.search.strip():  # or a hit would give away what `visible` hides
-            found.append(_I.owner.in_(caller.domains))
+            found.append(_I.owner.in_(domains))
     if request.HasField("since"):
         found.append(_I.start >= wire.seconds(request.since))
     if request.HasField("until"):

@@ -27,7 +27,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from aitia.errors import AitiaError, InputError
 from aitia_api.v1.kafka_pb2 import Reject
-from aitia_services.runtime.database import BadData, Database, StoreError, insert
+from aitia_services.runtime.database import BadData, Database, StoreError, execute, insert
 from aitia_services.runtime.kafka.batches import UNREADABLE
 from aitia_services.runtime.kafka.cluster import Kafka
 from aitia_services.runtime.kafka.feed import Record, reading
@@ -67,7 +67,7 @@ class Fence:
         """Advance the offsets, or raise. `rejected` has a reason for each useless record, or part."""
         for partition, (old, new) in sorted(self._moves.items()):
             move = {"t": self._topic, "p": partition, "old": old, "new": new}
-            if not connection.execute(_ADVANCE, move).rowcount:
+            if not execute(connection, _ADVANCE, move).rowcount:
                 raise _Overtaken(f"partition {partition} of {self._topic} has been read by another replica")
         self.rejected = list(rejected)
         reasons: dict[tuple[int, int], tuple[Record, list[str]]] = {}
