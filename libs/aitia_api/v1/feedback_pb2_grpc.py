@@ -40,6 +40,11 @@ class FeedbackServiceStub:
                 request_serializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackRequest.SerializeToString,
                 response_deserializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackResponse.FromString,
                 _registered_method=True)
+        self.GiveFeedbackBatch = channel.unary_unary(
+                '/aitia_api.v1.FeedbackService/GiveFeedbackBatch',
+                request_serializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackBatchRequest.SerializeToString,
+                response_deserializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackBatchResponse.FromString,
+                _registered_method=True)
         self.GetFeedback = channel.unary_unary(
                 '/aitia_api.v1.FeedbackService/GetFeedback',
                 request_serializer=aitia__api_dot_v1_dot_feedback__pb2.GetFeedbackRequest.SerializeToString,
@@ -78,6 +83,13 @@ class FeedbackServiceServicer:
 
     def GiveFeedback(self, request, context):
         """Store a verdict. A repeat counts once, and another verdict on the same id replaces the old one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GiveFeedbackBatch(self, request, context):
+        """Store many verdicts, in order and in one transaction. One that is refused costs no other.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -132,6 +144,11 @@ def add_FeedbackServiceServicer_to_server(servicer, server):
                     servicer.GiveFeedback,
                     request_deserializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackRequest.FromString,
                     response_serializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackResponse.SerializeToString,
+            ),
+            'GiveFeedbackBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.GiveFeedbackBatch,
+                    request_deserializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackBatchRequest.FromString,
+                    response_serializer=aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackBatchResponse.SerializeToString,
             ),
             'GetFeedback': grpc.unary_unary_rpc_method_handler(
                     servicer.GetFeedback,
@@ -192,6 +209,33 @@ class FeedbackService:
             '/aitia_api.v1.FeedbackService/GiveFeedback',
             aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackRequest.SerializeToString,
             aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GiveFeedbackBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/aitia_api.v1.FeedbackService/GiveFeedbackBatch',
+            aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackBatchRequest.SerializeToString,
+            aitia__api_dot_v1_dot_feedback__pb2.GiveFeedbackBatchResponse.FromString,
             options,
             channel_credentials,
             insecure,

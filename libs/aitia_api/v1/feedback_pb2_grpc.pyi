@@ -35,6 +35,8 @@ class FeedbackServiceStub:
     def __new__(cls, channel: _aio.Channel) -> FeedbackServiceAsyncStub: ...
     GiveFeedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.GiveFeedbackRequest, _feedback_pb2.GiveFeedbackResponse]
     """Store a verdict. A repeat counts once, and another verdict on the same id replaces the old one."""
+    GiveFeedbackBatch: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.GiveFeedbackBatchRequest, _feedback_pb2.GiveFeedbackBatchResponse]
+    """Store many verdicts, in order and in one transaction. One that is refused costs no other."""
     GetFeedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.GetFeedbackRequest, _feedback_pb2.GetFeedbackResponse]
     """The verdict on an incident or a case, if there is one, and the causes that a correction may name."""
     ListFeedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.ListFeedbackRequest, _feedback_pb2.ListFeedbackResponse]
@@ -55,6 +57,8 @@ class FeedbackServiceAsyncStub(FeedbackServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GiveFeedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.GiveFeedbackRequest, _feedback_pb2.GiveFeedbackResponse]  # type: ignore[assignment]
     """Store a verdict. A repeat counts once, and another verdict on the same id replaces the old one."""
+    GiveFeedbackBatch: _aio.UnaryUnaryMultiCallable[_feedback_pb2.GiveFeedbackBatchRequest, _feedback_pb2.GiveFeedbackBatchResponse]  # type: ignore[assignment]
+    """Store many verdicts, in order and in one transaction. One that is refused costs no other."""
     GetFeedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.GetFeedbackRequest, _feedback_pb2.GetFeedbackResponse]  # type: ignore[assignment]
     """The verdict on an incident or a case, if there is one, and the causes that a correction may name."""
     ListFeedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.ListFeedbackRequest, _feedback_pb2.ListFeedbackResponse]  # type: ignore[assignment]
@@ -78,6 +82,14 @@ class FeedbackServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_feedback_pb2.GiveFeedbackResponse, _abc.Awaitable[_feedback_pb2.GiveFeedbackResponse]]:
         """Store a verdict. A repeat counts once, and another verdict on the same id replaces the old one."""
+
+    @_abc_1.abstractmethod
+    def GiveFeedbackBatch(
+        self,
+        request: _feedback_pb2.GiveFeedbackBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_feedback_pb2.GiveFeedbackBatchResponse, _abc.Awaitable[_feedback_pb2.GiveFeedbackBatchResponse]]:
+        """Store many verdicts, in order and in one transaction. One that is refused costs no other."""
 
     @_abc_1.abstractmethod
     def GetFeedback(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from aitia_api.client import Client
     from aitia_api.v1.feedback_pb2 import Feedback, GiveFeedbackResponse
 
+_BATCH_SECONDS = 120  # enough for a batch of corrections that all wait for a silent agent
 _COLUMNS = {
     "id": ("id", "incident", "incident_id", "case", "case_id"),
     **{name: (name,) for name in ("kind", "verdict", "cause", "resource", "revision", "note")},
@@ -101,35 +103,37 @@ def _report(answer: "GiveFeedbackResponse", json: bool) -> None:
 
 def _give_table(connection: connecting.Connection, path: Path, json: bool) -> None:
     """A row that is refused costs no other, and sending the file again is harmless."""
-    from grpc import StatusCode
-    from grpc.aio import AioRpcError
+    from aitia_api.v1.feedback_pb2 import GiveFeedbackBatchRequest
+    from aitia_services.runtime.feedback_wire import MAX_VERDICTS, read_feedback
 
-    from aitia_services.runtime.feedback_wire import read_feedback
+    verdicts, counts = {}, Counter[str]()
 
-    rows, counts = _read_table(path), Counter[str]()
-
-    def refuse(line: int, error: InputError) -> None:
+    def refuse(line: int, reason: object) -> None:
         counts["refused"] += 1
-        output.note(f"{path}, line {line}: {error}")
+        output.note(f"{path}, line {line}: {reason}")
+
+    for line, row in _read_table(path):
+        try:
+            verdicts[line] = read_feedback(row)
+        except InputError as error:
+            refuse(line, error)
 
     async def send(client: "Client") -> None:
-        with output.progress("Sending", len(rows)) as advance:
-            for line, row in rows:
-                try:
-                    answer = await client.give(read_feedback(row))
-                    counts["repeated" if answer.repeated else "stored"] += 1
+        unsent = iter(verdicts)
+        with output.progress("Sending", len(verdicts)) as advance:
+            while lines := list(islice(unsent, MAX_VERDICTS)):
+                batch = GiveFeedbackBatchRequest(feedback=[verdicts[line] for line in lines])
+                answer = await client.feedback.GiveFeedbackBatch(batch, timeout=client.timeout)
+                for line, outcome in zip(lines, answer.outcomes, strict=True):
+                    if outcome.HasField("refusal"):
+                        refuse(line, outcome.refusal)
+                        continue
+                    counts["repeated" if outcome.stored.repeated else "stored"] += 1
                     if json:
-                        _report(answer, json)
-                except InputError as error:
-                    refuse(line, error)
-                except AioRpcError as error:
-                    refusal = connection.failure(error)
-                    if not isinstance(refusal, InputError) or error.code() is StatusCode.UNAUTHENTICATED:
-                        raise
-                    refuse(line, refusal)
-                advance()
+                        _report(outcome.stored, json)
+                advance(len(lines))
 
-    connection.run(send)
+    connection.run(send, _BATCH_SECONDS)
     summary = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in ("stored", "repeated", "refused"))
     if counts["refused"]:
         raise InputError(summary, file=path)

@@ -15,12 +15,14 @@ from aitia.errors import TooLarge
 from aitia_api.v1.agent_pb2 import GreetRequest
 from aitia_api.v1.agent_pb2_grpc import AgentServiceStub
 from aitia_api.v1.coalition_pb2 import Agent
+from aitia_api.v1.feedback_pb2_grpc import LearningServiceStub
 from aitia_services.coalition.store import CoalitionStore
 from aitia_services.runtime.database import StoreError
 from aitia_services.runtime.rpc import Peers
 
 if TYPE_CHECKING:
     from aitia_api.v1.agent_pb2_grpc import AgentServiceAsyncStub
+    from aitia_api.v1.feedback_pb2_grpc import LearningServiceAsyncStub
 
 MAX_AGENTS = 1000
 _REFRESH_SECONDS = 1.0
@@ -33,6 +35,7 @@ class Registration(NamedTuple):
     agent: Agent
     member: Member
     stub: "AgentServiceAsyncStub"
+    learning: "LearningServiceAsyncStub"
 
 
 class Registry:
@@ -124,9 +127,9 @@ class Registry:
 
     def _enter(self, agent: Agent) -> None:
         member = Member(agent.name, frozenset(agent.observes), agent.probes)
-        self.registered[agent.name] = Registration(
-            agent, member, AgentServiceStub(self._peers.channel(agent.address, agent.name))
-        )
+        channel = self._peers.channel(agent.address, agent.name)
+        stubs = AgentServiceStub(channel), LearningServiceStub(channel)
+        self.registered[agent.name] = Registration(agent, member, *stubs)
 
     def _at(self, address: str) -> list[Agent]:
         return [entry.agent for entry in self.registered.values() if entry.agent.address == address]

@@ -20,9 +20,6 @@ from aitia_services.runtime.host import Host
 from aitia_services.runtime.rpc import Call, Refusal
 from aitia_services.runtime.visibility import took_part, visible
 
-_PAGE_SIZE = 50
-_MAX_PAGE_SIZE = 1000
-_MAX_REVISION = 2**31 - 1
 _POLL_SECONDS = 0.5  # how soon a watch sees a shutdown, or what another process has stored
 
 
@@ -93,7 +90,7 @@ class CoalitionServicer:
     @allow(Role.READ, Role.AGENT)
     async def GetDiagnosis(self, request: pb.GetDiagnosisRequest, call: Call) -> pb.GetDiagnosisResponse:
         wire.check_case_id(request.case_id)
-        diagnosis = await self._store.get(request.case_id, min(request.revision, _MAX_REVISION))
+        diagnosis = await self._store.get(request.case_id, min(request.revision, wire.MAX_REVISION))
         if diagnosis is None or not took_part(call.caller, diagnosis):
             which = f"revision {request.revision}" if request.revision else "diagnosis"
             raise Refusal(StatusCode.NOT_FOUND, f"case {request.case_id!r} has no {which}")
@@ -101,7 +98,7 @@ class CoalitionServicer:
 
     @allow(Role.READ, Role.AGENT)
     async def ListDiagnoses(self, request: pb.ListDiagnosesRequest, call: Call) -> pb.ListDiagnosesResponse:
-        size = min(request.page_size or _PAGE_SIZE, _MAX_PAGE_SIZE)
+        size = wire.page_size(request.page_size)
         page, more = await self._store.page(wire.position(request.page_token), size, request.partial_only)
         return pb.ListDiagnosesResponse(
             diagnoses=[diagnosis for diagnosis in page if took_part(call.caller, diagnosis)],

@@ -10,14 +10,13 @@ from sqlalchemy.exc import IntegrityError
 from aitia.errors import AitiaError
 from aitia_api.v1.coalition_pb2 import Agent, DiagnoseRequest
 from aitia_api.v1.diagnosis_pb2 import Diagnosis
-from aitia_services.runtime.database import Database, insert
+from aitia_services.runtime import wire
+from aitia_services.runtime.database import Database, upsert
 from aitia_services.runtime.kafka.publication import Publication
 from aitia_services.runtime.retention import delete_some
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 METADATA = sa.MetaData()
-
-_PAGE_BYTES = 3 * 2**20  # below the 4 MB that a gRPC client takes by default
 
 _AGENTS = sa.Table(
     "agents",
@@ -91,9 +90,10 @@ DELIVERIES = sa.Table(
 _D = _DIAGNOSES.c
 _NEXT = _COUNTER.update().values(last=_COUNTER.c.last + 1).returning(_COUNTER.c.last)
 _INSERT = _DIAGNOSES.insert()
-_LATEST = sa.select(_D.request, _D.summary, _D.confirmations).where(
-    _D.case_id == sa.bindparam("case"), _D.latest
-)
+_OF_CASE = _D.case_id == sa.bindparam("case")
+_LATEST = sa.select(_D.request, _D.summary, _D.confirmations).where(_OF_CASE, _D.latest)
+_NEWEST = sa.select(_D.summary, _D.transcript).where(_OF_CASE, _D.latest)
+_REVISION = sa.select(_D.summary, _D.transcript).where(_OF_CASE, _D.revision == sa.bindparam("revision"))
 _ALL_AGENTS = sa.select(_AGENTS.c.name, _AGENTS.c.agent)
 
 
@@ -127,13 +127,8 @@ class CoalitionStore:
         return {name: Agent.FromString(body) for name, body in await self.database.look_up(_ALL_AGENTS, {})}
 
     async def put_agent(self, agent: Agent) -> None:
-        body = agent.SerializeToString()
-
-        def work(connection: sa.Connection) -> None:
-            row = insert(connection, _AGENTS).values(name=agent.name, agent=body)
-            connection.execute(row.on_conflict_do_update(index_elements=["name"], set_={"agent": body}))
-
-        await self.database.write(work)
+        row = {"name": agent.name, "agent": agent.SerializeToString()}
+        await self.database.write(lambda connection: upsert(connection, _AGENTS, [row]))
 
     async def remove_agent(self, name: str, address: str = "") -> None:
         """Unless it has moved from `address`, where one is given."""
@@ -215,10 +210,8 @@ class CoalitionStore:
         return None
 
     async def get(self, case: str, revision: int = 0) -> Diagnosis | None:
-        which = _D.revision == revision if revision else _D.latest
-        for summary, transcript in await self._rows(
-            sa.select(_D.summary, _D.transcript).where(_D.case_id == case, which)
-        ):
+        terms = {"case": case, "revision": revision} if revision else {"case": case}
+        for summary, transcript in await self.database.look_up(_REVISION if revision else _NEWEST, terms):
             return Diagnosis.FromString(summary + transcript)  # parsing two messages in a row merges them
         return None
 
@@ -228,14 +221,8 @@ class CoalitionStore:
         if before is not None:
             query = query.where(_D.sequence < before)
         rows = await self._rows(query.where(_D.partial) if partial_only else query)
-        page: list[Diagnosis] = []
-        room = _PAGE_BYTES
-        for (summary,) in rows[:size]:
-            room -= len(summary)
-            if page and room < 0:
-                break
-            page.append(Diagnosis.FromString(summary))
-        return page, len(rows) > len(page)
+        page = wire.fitting([summary for (summary,) in rows[:size]], len)
+        return list(map(Diagnosis.FromString, page)), len(rows) > len(page)
 
     async def after(self, sequence: int) -> list[Diagnosis]:
         """The next few revisions in the order of storing."""

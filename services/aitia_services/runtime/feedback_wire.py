@@ -12,6 +12,7 @@ from aitia.errors import InputError, unknown
 from aitia.names import fold
 from aitia_api.v1 import feedback_pb2 as pb
 
+MAX_VERDICTS = 1000  # in one transaction, since no diagnosis is stored while it lasts
 VERDICTS: dict[int, str] = {
     pb.VERDICT_CONFIRMED: "confirmed",
     pb.VERDICT_CORRECTED: "corrected",

@@ -1,8 +1,8 @@
 """The library's messages as protobuf, and back. What comes in is checked; what goes out is trusted."""
 
-from collections.abc import Callable, Iterable, Mapping
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate, chain
+from typing import Any, TypeVar
 
 from aitia.argumentation import (
     Absence,
@@ -20,7 +20,13 @@ from aitia.errors import InputError
 from aitia_api.v1 import argumentation_pb2 as pb
 from aitia_api.v1 import diagnosis_pb2
 
+_Item = TypeVar("_Item")
+
 MAX_CASE_ID = 200
+MAX_REVISION = 2**31 - 1  # what a column holds
+_PAGE_SIZE = 50
+_MAX_PAGE_SIZE = 1000
+_PAGE_BYTES = 3 * 2**20  # below the 4 MB that a gRPC client takes by default
 
 Received = Mapping[tuple[str, int], pb.Reply]  # by agent and round
 
@@ -42,6 +48,15 @@ def position(page_token: str) -> int | None:
     if page_token and not (page_token.isascii() and page_token.isdigit() and len(page_token) < 19):
         raise InputError("page_token is not one that this service gave")
     return int(page_token) if page_token else None
+
+
+def page_size(asked: int) -> int:
+    return min(asked or _PAGE_SIZE, _MAX_PAGE_SIZE)
+
+
+def fitting(items: Sequence[_Item], size: Callable[[_Item], int]) -> Sequence[_Item]:
+    """As many of the first items as one message can hold, and one at least."""
+    return items[: sum(total <= _PAGE_BYTES for total in accumulate(map(size, items))) or 1]
 
 
 def _put_statement(statement: Statement, message: pb.Statement) -> None:

@@ -46,15 +46,15 @@ class JudgedCase:
             caller.require_every_domain("judge a case that others took part in or were missing from")
         if given.resource:
             raise InputError(f"{given.id!r} is a case, whose causes have no resource")
-        first, truth = diagnosis.causes[0], Cause()
+        choices, truth = _choices(diagnosis), Cause()
         if given.verdict != pb.VERDICT_NO_FAULT:
-            truth = _chosen(given.cause, _choices(diagnosis)) if given.cause else first
+            truth = _chosen(given.cause, choices) if given.cause else diagnosis.causes[0]
         feedback = pb.Feedback(
             id=given.id,
             kind=pb.FEEDBACK_KIND_CASE,
-            cause=next((name for name, cause in _choices(diagnosis).items() if cause == truth), ""),
+            cause=next((name for name, cause in choices.items() if cause == truth), ""),
             revision=diagnosis.revision,
-            diagnosed_cause=next(iter(_choices(diagnosis))),
+            diagnosed_cause=next(iter(choices)),
             agents=diagnosis.participants,
         )
         return self._ruling(feedback, diagnosis, truth, concerned)

@@ -15,12 +15,11 @@ from prometheus_client import CollectorRegistry, Gauge
 from aitia.errors import AitiaError
 from aitia_api.channels import explain
 from aitia_api.v1 import feedback_pb2 as pb
-from aitia_api.v1.feedback_pb2_grpc import LearningServiceStub
 from aitia_services.coalition.feedback import store
 from aitia_services.coalition.registry import Registry
 from aitia_services.runtime import logs
 from aitia_services.runtime.database import Database, StoreError
-from aitia_services.runtime.rpc import Peers, Refusal
+from aitia_services.runtime.rpc import Refusal
 
 if TYPE_CHECKING:
     from aitia_api.v1.feedback_pb2_grpc import LearningServiceAsyncStub as Stub
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 _Answer = TypeVar("_Answer")
 
 _LOOK_SECONDS = 1.0
+_GATHER_SECONDS = 0.1  # between deliveries, so that verdicts in quick succession share one
 _TEACH_SECONDS = 30.0
 _MEANT = (StatusCode.FAILED_PRECONDITION, StatusCode.ABORTED)  # answers that are worded for the user
 
@@ -35,9 +35,9 @@ log = logging.getLogger(__name__)
 
 
 class Courier:
-    def __init__(self, database: Database, registry: Registry, peers: Peers, metrics: CollectorRegistry):
+    def __init__(self, database: Database, registry: Registry, metrics: CollectorRegistry):
         self.news = asyncio.Event()
-        self._database, self._registry, self._peers = database, registry, peers
+        self._database, self._registry = database, registry
         self._delivering: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._awaited = Gauge(
             "aitia_feedback_awaited", "Agents that have yet to get a verdict.", registry=metrics
@@ -47,7 +47,7 @@ class Courier:
         if (entry := self._registry.registered.get(agent)) is None:
             raise AitiaError(f"agent {agent} is not running")
         try:
-            return await call(LearningServiceStub(self._peers.channel(entry.agent.address, agent)))
+            return await call(entry.learning)
         except AioRpcError as error:
             if error.code() in _MEANT:
                 raise Refusal(error.code(), error.details() or "") from None
@@ -56,9 +56,12 @@ class Courier:
     async def deliver(self, agent: str) -> None:
         """All that waits for an agent. Managers may do so at once, as a repeat changes nothing."""
         async with self._delivering[agent]:
-            while lessons := await self._database.read(partial(store.undelivered, agent)):
-                await self.ask(agent, partial(_teach, pb.TeachRequest(agent=agent, lessons=lessons)))
-                await self._database.write(partial(store.mark_delivered, agent, lessons))
+            more = True
+            while more:
+                lessons, more = await self._database.read(partial(store.undelivered, agent))
+                if lessons:
+                    await self.ask(agent, partial(_teach, pb.TeachRequest(agent=agent, lessons=lessons)))
+                    await self._database.write(partial(store.mark_delivered, agent, lessons))
 
     async def run(self) -> None:
         """For ever. Each agent has a task of its own, so a silent one holds up no other."""
@@ -69,8 +72,11 @@ class Courier:
                     awaited = [agent for (agent,) in await self._database.look_up(store.AWAITED, {})]
                     self._awaited.set(len(awaited))
                     for agent in self._registry.registered.keys() & awaited:
-                        if not self._delivering[agent].locked():
+                        if self._delivering[agent].locked():
+                            self.news.set()  # its delivery may have begun before the newest verdict
+                        else:
                             tasks.create_task(self._try(agent))
+                await asyncio.sleep(_GATHER_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.news.wait(), _LOOK_SECONDS)
 

@@ -1,27 +1,32 @@
-"""Taking a verdict, whichever way it comes, and reading verdicts back."""
+"""Taking verdicts, whichever way they come, and reading them back."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
+import sqlalchemy as sa
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter
 
-from aitia.errors import InputError
+from aitia.errors import AitiaError, InputError
 from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.coalition.feedback import store
 from aitia_services.coalition.feedback.cases import JudgedCase
 from aitia_services.coalition.feedback.incidents import Incidents, JudgedIncident
 from aitia_services.coalition.store import CoalitionStore
-from aitia_services.runtime.access import Caller
+from aitia_services.runtime.access import Caller, Forbidden
 from aitia_services.runtime.audit import MANAGER_LOG, AuditLog
 from aitia_services.runtime.database import Database
 from aitia_services.runtime.feedback_wire import KINDS, VERDICTS
 from aitia_services.runtime.rpc import Refusal
-from aitia_services.runtime.wire import MAX_CASE_ID
+from aitia_services.runtime.wire import MAX_CASE_ID, MAX_REVISION
 
+Outcome = pb.GiveFeedbackResponse | AitiaError
+_Named = pb.Feedback | pb.GetFeedbackRequest
+
+_RULED_AT_ONCE = 50  # each may have to ask the agents
 _MAX_NAME = 1000
 _MAX_NOTE = 2000
-_MAX_REVISION = 2**31 - 2
 
 
 class Desk:
@@ -38,19 +43,54 @@ class Desk:
         for verdict in VERDICTS.values():
             self._given.labels(verdict, "new")
 
-    async def give(self, given: pb.Feedback, caller: Caller) -> pb.GiveFeedbackResponse:
-        ruling = await self.rule(given, caller)
-        answer, held = await self._database.write(
-            lambda connection: (store.put(ruling, connection), store.get(ruling.key, connection))
-        )
-        self.stored([answer])
-        shown = held and visible(caller, held)  # after a repeat it is the earlier one, with its own holders
-        return pb.GiveFeedbackResponse(feedback=shown, repeated=answer.repeated, replaced=answer.replaced)
+    async def give(self, verdicts: Sequence[pb.Feedback], caller: Caller) -> list[Outcome]:
+        """Store them in one transaction, but for those that are refused."""
+        rulings = await self.rule(verdicts, caller)
+        passed = [it for it in rulings if isinstance(it, store.Ruling)]
+        answers = iter(await self.put(passed, caller) if passed else ())
+        return [next(answers) if isinstance(it, store.Ruling) else it for it in rulings]
 
-    async def rule(self, given: pb.Feedback, caller: Caller) -> store.Ruling:
-        """Check a verdict and audit it. `store.put` and then `stored` must follow."""
+    async def rule(self, verdicts: Sequence[pb.Feedback], caller: Caller) -> list[store.Ruling | AitiaError]:
+        """Check and audit each verdict, or say why it is refused."""
+        incidents = await self._incidents.find(_maybe_incidents(verdicts), caller)
+
+        async def attempt(given: pb.Feedback) -> store.Ruling | AitiaError:
+            try:
+                return await self._rule(given, incidents.get(given.id), caller)
+            except (InputError, Refusal, Forbidden) as error:
+                return error
+
+        rulings = []
+        for first in range(0, len(verdicts), _RULED_AT_ONCE):
+            rulings += await asyncio.gather(*map(attempt, verdicts[first : first + _RULED_AT_ONCE]))
+        return rulings
+
+    async def put(
+        self,
+        rulings: Sequence[store.Ruling],
+        caller: Caller,
+        first: Callable[[sa.Connection], None] = lambda connection: None,
+    ) -> list[pb.GiveFeedbackResponse]:
+        """`first` is a step of the same transaction."""
+
+        def work(connection: sa.Connection) -> list[store.Taken]:
+            first(connection)
+            return store.put(rulings, connection)
+
+        answers = []
+        for held, repeated, replaced in await self._database.write(work):
+            outcome = "repeated" if repeated else "replaced" if replaced else "new"
+            self._given.labels(VERDICTS[held.feedback.verdict], outcome).inc()
+            shown = visible(caller, held)
+            answers.append(pb.GiveFeedbackResponse(feedback=shown, repeated=repeated, replaced=replaced))
+        self._incidents.courier.news.set()
+        return answers
+
+    async def _rule(
+        self, given: pb.Feedback, incident: JudgedIncident | None, caller: Caller
+    ) -> store.Ruling:
         _check(given)
-        if (subject := await self._find(given.id, given.kind, caller)) is None:
+        if (subject := await self._choose(given, incident, caller)) is None:
             raise _not_found(given.id, given.kind)
         ruling = await subject.rule(given, caller)
         feedback = ruling.feedback
@@ -68,15 +108,10 @@ class Desk:
         self._audit.record(MANAGER_LOG, caller.name, "FeedbackService/GiveFeedback", feedback.id, feedback)
         return ruling
 
-    def stored(self, answers: Iterable[pb.GiveFeedbackResponse]) -> None:
-        for answer in answers:
-            outcome = "repeated" if answer.repeated else "replaced" if answer.replaced else "new"
-            self._given.labels(VERDICTS[answer.feedback.verdict], outcome).inc()
-        self._incidents.courier.news.set()
-
     async def get(self, request: pb.GetFeedbackRequest, caller: Caller) -> pb.GetFeedbackResponse:
         _check_id(request.id, request.kind)
-        if subject := await self._find(request.id, request.kind, caller):
+        incidents = await self._incidents.find(_maybe_incidents([request]), caller)
+        if subject := await self._choose(request, incidents.get(request.id), caller):
             held = await self._database.read(partial(store.get, subject.key))
             return pb.GetFeedbackResponse(
                 feedback=held and visible(caller, held), causes=await subject.causes()
@@ -86,15 +121,21 @@ class Desk:
                 return pb.GetFeedbackResponse(feedback=shown)
         raise _not_found(request.id, request.kind)
 
-    async def _find(self, name: str, kind: int, caller: Caller) -> JudgedCase | JudgedIncident | None:
-        case = incident = None
-        if kind != pb.FEEDBACK_KIND_INCIDENT:
-            case = await JudgedCase.find(self._cases, name, caller)
-        if kind != pb.FEEDBACK_KIND_CASE:
-            incident = await self._incidents.find(name, caller)
+    async def _choose(
+        self, named: _Named, incident: JudgedIncident | None, caller: Caller
+    ) -> JudgedCase | JudgedIncident | None:
+        if named.kind == pb.FEEDBACK_KIND_INCIDENT:
+            return incident
+        case = await JudgedCase.find(self._cases, named.id, caller)
+        if named.kind == pb.FEEDBACK_KIND_CASE:
+            return case
         if case and incident:
-            raise InputError(f"{name!r} is both an incident and a case; give its kind")
+            raise InputError(f"{named.id!r} is both an incident and a case; give its kind")
         return case or incident
+
+
+def _maybe_incidents(named: Iterable[_Named]) -> set[str]:
+    return {it.id for it in named if it.kind != pb.FEEDBACK_KIND_CASE}
 
 
 def visible(caller: Caller, held: store.Held) -> pb.Feedback | None:
@@ -131,7 +172,7 @@ def _check(given: pb.Feedback) -> None:
         raise InputError(f"a cause or a resource is at most {_MAX_NAME:,} printable characters")
     if len(given.note) > _MAX_NOTE:
         raise InputError(f"a note is at most {_MAX_NOTE:,} characters")
-    given.revision = min(given.revision, _MAX_REVISION)
+    given.revision = min(given.revision, MAX_REVISION - 1)
 
 
 def _not_found(name: str, kind: int) -> Refusal:

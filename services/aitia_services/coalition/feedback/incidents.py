@@ -1,10 +1,11 @@
 """Verdicts on incidents. Only an agent knows its resources, so the manager asks, by an alias."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, partial
 from typing import NamedTuple
 
+import sqlalchemy as sa
 from grpc import StatusCode
 
 from aitia.errors import AitiaError, InputError, unknown
@@ -37,9 +38,19 @@ class Incidents(NamedTuple):
         found = await self.database.read(partial(queries.revisions, name, number and number + 1, 1))
         return queries.visible(caller, found[0]) if found and number in (0, found[0].revision) else None
 
-    async def find(self, name: str, caller: Caller) -> "JudgedIncident | None":
-        latest = await self.revision(name, 0, caller)
-        return latest and JudgedIncident(self, latest, caller)
+    async def find(self, names: Collection[str], caller: Caller) -> dict[str, "JudgedIncident"]:
+        """Those that exist, by name."""
+
+        def read(connection: sa.Connection) -> list[tuple[str, Incident]]:
+            return [(name, it) for name in names for it in queries.revisions(name, 0, 1, connection)]
+
+        entries = (entry.agent for entry in self.registry.registered.values())
+        agents = {a.name: a for a in entries if a.correlates and caller.sees(a.name)}
+        return {
+            name: JudgedIncident(self, shown, agents, caller)
+            for name, latest in (await self.database.read(read) if names else ())
+            if (shown := queries.visible(caller, latest))
+        }
 
 
 @cache
@@ -48,13 +59,9 @@ def _built_in() -> list[str]:
 
 
 class JudgedIncident:
-    def __init__(self, incidents: Incidents, latest: Incident, caller: Caller):
+    def __init__(self, incidents: Incidents, latest: Incident, agents: Mapping[str, Agent], caller: Caller):
         self.key = f"incident/{latest.id}"
-        self._incidents, self._latest = incidents, latest
-        entries = (entry.agent for entry in incidents.registry.registered.values())
-        self._agents: Mapping[str, Agent] = {
-            a.name: a for a in entries if a.correlates and caller.sees(a.name)
-        }
+        self._incidents, self._latest, self._agents = incidents, latest, agents
         self._gone = set(filter(caller.sees, latest.domains)) - self._agents.keys()
 
     async def causes(self) -> list[str]:
@@ -74,7 +81,7 @@ class JudgedIncident:
         fault = fault_alias(cause, resource) if resource and cause not in _VAGUE else ""
         holders, unasked = {owner} if right else set(), set[str]()
         if fault:
-            answers = await self._ask(fault, incident.domains if right else [*self._agents, *self._gone])
+            answers = await self._ask(fault, incident.domains[1:] if right else [*self._agents, *self._gone])
             holders |= {name for name, known in answers.items() if known}
             unasked = {name for name, known in answers.items() if known is None}
             if not (holders or unasked):
@@ -132,9 +139,7 @@ class JudgedIncident:
         first = incident.causes[0]
         if given.verdict == pb.VERDICT_NO_FAULT:
             return "", ""
-        known = {fold(name): name for name in [*await self.causes(), first.cause]}
-        if (cause := known.get(fold(given.cause or first.cause))) is None:
-            raise unknown("cause", given.cause, known.values())
+        cause = await self._spelt(given.cause, first.cause) if given.cause else first.cause
         if cause == UNEXPLAINED:
             return cause, ""
         listed, resource = [c for c in incident.causes if c.cause == cause], given.resource
@@ -152,6 +157,12 @@ class JudgedIncident:
         if cause in _VAGUE:
             raise InputError(f"{cause} can only be confirmed; name the cause itself")
         return cause, resource
+
+    async def _spelt(self, cause: str, diagnosed: str) -> str:
+        known = {fold(name): name for name in [*await self.causes(), diagnosed]}
+        if fold(cause) not in known:
+            raise unknown("cause", cause, known.values())
+        return known[fold(cause)]
 
     async def _ask(self, fault: str, names: Iterable[str]) -> dict[str, bool | None]:
         """Whether each domain has the fault; None where its agent cannot be asked."""

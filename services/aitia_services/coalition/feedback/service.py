@@ -6,7 +6,7 @@ from functools import partial
 from google.protobuf.message import Message
 from grpc import StatusCode
 
-from aitia.errors import AitiaError, unknown
+from aitia.errors import AitiaError, TooLarge, unknown
 from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.coalition.feedback import store, topic
 from aitia_services.coalition.feedback.combination import Combination
@@ -21,13 +21,11 @@ from aitia_services.runtime import wire
 from aitia_services.runtime.access import Role, allow
 from aitia_services.runtime.audit import MANAGER_LOG, AuditLog
 from aitia_services.runtime.database import Database
+from aitia_services.runtime.feedback_wire import MAX_VERDICTS
 from aitia_services.runtime.host import Host
 from aitia_services.runtime.leases import Tenure
 from aitia_services.runtime.rpc import Call, Refusal
 
-_PAGE_SIZE = 50
-_MAX_PAGE_SIZE = 1000
-_PAGE_BYTES = 3 * 2**20  # below the 4 MB that a gRPC client takes by default
 _ASK_SECONDS = 3.0
 _RETRAIN_SECONDS = 3600.0
 
@@ -36,7 +34,7 @@ def start(
     host: Host, cases: CoalitionStore, incidents: Database, registry: Registry, combination: Combination
 ) -> None:
     database, audit = cases.database, host.router.guard.audit
-    courier = Courier(database, registry, host.peers, host.metrics)
+    courier = Courier(database, registry, host.metrics)
     desk = Desk(database, cases, Incidents(incidents, registry, courier), audit, host.metrics)
     servicer = FeedbackServicer(database, desk, courier, registry, combination, audit)
     host.router.add(pb.DESCRIPTOR.services_by_name["FeedbackService"], servicer)
@@ -46,7 +44,7 @@ def start(
     if consumer := host.consumer(database, "feedback", "", rejects="feedback_rejects"):
 
         async def read(tenure: Tenure) -> None:
-            await consumer.run(partial(topic.handle, desk, database), limit=topic.RECORDS_AT_ONCE)
+            await consumer.run(partial(topic.handle, desk), limit=MAX_VERDICTS)
 
         host.jobs.append(partial(host.lease(database, "feedback").run, read))
 
@@ -67,7 +65,25 @@ class FeedbackServicer:
 
     @allow(Role.OPERATE)
     async def GiveFeedback(self, request: pb.GiveFeedbackRequest, call: Call) -> pb.GiveFeedbackResponse:
-        return await self._desk.give(request.feedback, call.caller)
+        (outcome,) = await self._desk.give([request.feedback], call.caller)
+        if isinstance(outcome, AitiaError):
+            raise outcome
+        return outcome
+
+    @allow(Role.OPERATE)
+    async def GiveFeedbackBatch(
+        self, request: pb.GiveFeedbackBatchRequest, call: Call
+    ) -> pb.GiveFeedbackBatchResponse:
+        if len(request.feedback) > MAX_VERDICTS:
+            raise TooLarge(f"more than the limit of {MAX_VERDICTS:,} verdicts in one call")
+        return pb.GiveFeedbackBatchResponse(
+            outcomes=[
+                pb.FeedbackOutcome(refusal=str(it))
+                if isinstance(it, AitiaError)
+                else pb.FeedbackOutcome(stored=it)
+                for it in await self._desk.give(request.feedback, call.caller)
+            ]
+        )
 
     @allow(Role.READ)
     async def GetFeedback(self, request: pb.GetFeedbackRequest, call: Call) -> pb.GetFeedbackResponse:
@@ -75,17 +91,13 @@ class FeedbackServicer:
 
     @allow(Role.READ)
     async def ListFeedback(self, request: pb.ListFeedbackRequest, call: Call) -> pb.ListFeedbackResponse:
-        size, before = min(request.page_size or _PAGE_SIZE, _MAX_PAGE_SIZE), wire.position(request.page_token)
+        size, before = wire.page_size(request.page_size), wire.position(request.page_token)
         found = await self._database.read(partial(store.page, before, size + 1))
-        response, room, last = pb.ListFeedbackResponse(), _PAGE_BYTES, 0
-        for number, held in enumerate(found):
-            if number == size or room < 0:
-                response.next_page_token = str(last)
-                break
-            room, last = room - held.feedback.ByteSize(), held.feedback.sequence
-            if shown := visible(call.caller, held):
-                response.feedback.append(shown)
-        return response
+        page = wire.fitting(found[:size], lambda held: held.feedback.ByteSize())
+        return pb.ListFeedbackResponse(
+            feedback=[shown for held in page if (shown := visible(call.caller, held))],
+            next_page_token=str(page[-1].feedback.sequence) if len(found) > len(page) else "",
+        )
 
     @allow(Role.READ)
     async def GetTrust(self, request: pb.GetTrustRequest, call: Call) -> pb.GetTrustResponse:

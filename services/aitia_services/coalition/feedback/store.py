@@ -4,27 +4,33 @@ Verdicts outlive the diagnoses that they are about, since trust is the whole rec
 """
 
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.coalition.store import DELIVERIES, MARKS, VERDICT_COUNTER, VERDICTS
-from aitia_services.runtime.database import upsert
+from aitia_services.runtime import wire
+from aitia_services.runtime.database import execute, upsert
 from aitia_services.runtime.learning import store as learning
 from aitia_services.runtime.retention import delete_some
 
-_LESSONS_AT_ONCE = 100
-_BYTES_AT_ONCE = 2**21
+_LESSONS_AT_ONCE = 250
 
 _V, _M, _D = VERDICTS.c, MARKS.c, DELIVERIES.c
 _LOCK = VERDICT_COUNTER.update().values(last=VERDICT_COUNTER.c.last).returning(VERDICT_COUNTER.c.last)
-_SHOWN = sa.select(_V.key, _V.holders, _V.body)
+_COUNT = VERDICT_COUNTER.update()
+# One row for each agent that a verdict has yet to reach, or a single one without an agent.
+_SHOWN = sa.select(_V.key, _V.holders, _V.body, _D.agent).outerjoin(DELIVERIES, _D.key == _V.key)
 _ONE = _SHOWN.where(_V.key == sa.bindparam("key"))
-_UNDELIVERED = sa.select(_D.key, _D.agent).where(_D.key.in_(sa.bindparam("keys", expanding=True)))
-_COUNT, _MARK = VERDICT_COUNTER.update(), MARKS.insert()
+_NAMED = _SHOWN.where(_V.id == sa.bindparam("id")).order_by(_V.sequence.desc())
+_MARK, _UNMARK = MARKS.insert(), MARKS.delete().where(_M.key == sa.bindparam("key"))
+_FOR_AGENT = _D.agent == sa.bindparam("agent")
+_UNDELIVERED = sa.select(_D.body).where(_FOR_AGENT).order_by(_D.given).limit(_LESSONS_AT_ONCE + 1)
+_DELIVERED = DELIVERIES.delete().where(
+    _FOR_AGENT, _D.lesson == sa.bindparam("lesson"), _D.given == sa.bindparam("given")
+)
 AWAITED = sa.select(_D.agent).distinct()
 
 
@@ -54,63 +60,91 @@ class Held(NamedTuple):
     holders: Sequence[str]
 
 
+class Taken(NamedTuple):
+    held: Held  # after a repeat it is the earlier one, with its own holders
+    repeated: bool = False
+    replaced: bool = False
+
+
 def _says(feedback: pb.Feedback) -> tuple[str, str]:
     return feedback.cause, feedback.resource.casefold()
 
 
-def put(ruling: Ruling, connection: sa.Connection) -> pb.GiveFeedbackResponse:
-    sequence, key = connection.execute(_LOCK).scalar_one() + 1, ruling.key
-    old, answer = get(key, connection), pb.GiveFeedbackResponse(feedback=ruling.feedback)
-    new = answer.feedback
-    if old and _says(old.feedback) == _says(new):
-        if new.note:
-            old.feedback.note, old.feedback.author = new.note, new.author
-        connection.execute(VERDICTS.update().where(_V.key == key), {"body": old.feedback.SerializeToString()})
-        return pb.GiveFeedbackResponse(feedback=old.feedback, repeated=True)
+def put(rulings: Sequence[Ruling], connection: sa.Connection) -> list[Taken]:
+    """In order, so of two on one diagnosis the later stands."""
+    last = execute(connection, _LOCK, {}).fetchall()[0][0]
+    taken, examples = [], []
+    for ruling in rulings:
+        old = get(ruling.key, connection)
+        if old and _says(old.feedback) == _says(ruling.feedback):
+            if ruling.feedback.note:
+                old.feedback.note, old.feedback.author = ruling.feedback.note, ruling.feedback.author
+                _write(ruling.key, old, connection)
+            taken.append(Taken(old, repeated=True))
+            continue
+        new = _replace(old, ruling, last := last + 1, connection)
+        taken.append(Taken(new, replaced=old is not None))
+        if new.feedback.kind == pb.FEEDBACK_KIND_CASE:
+            given = new.feedback.update_time.ToMicroseconds()
+            examples.append(learning.Lesson(ruling.key, given, ruling.example))
+    execute(connection, _COUNT, {"last": last})
+    if examples:
+        learning.put_lessons(connection, examples)
+    return taken
+
+
+def _replace(old: Held | None, ruling: Ruling, sequence: int, connection: sa.Connection) -> Held:
+    key, new = ruling.key, pb.Feedback(sequence=sequence)
+    new.MergeFrom(ruling.feedback)
     # Agents keep the later of two lessons, and managers' clocks differ.
     given = max(time.time_ns() // 1000, old.feedback.update_time.ToMicroseconds() + 1 if old else 0)
     new.update_time.FromMicroseconds(given)
-    new.sequence, answer.replaced = sequence, old is not None
-    connection.execute(_COUNT, {"last": sequence})
-    row = {"key": key, "id": new.id, "sequence": sequence, "holders": " ".join(ruling.holders)}
-    upsert(connection, VERDICTS, [row | {"body": new.SerializeToString()}])
+    _write(key, held := Held(new, ruling.holders), connection)
     if old:
-        connection.execute(MARKS.delete().where(_M.key == key))
+        execute(connection, _UNMARK, {"key": key})
     if ruling.marks:
-        connection.execute(_MARK, [mark._asdict() | {"key": key} for mark in ruling.marks])
+        execute(connection, _MARK, *[mark._asdict() | {"key": key} for mark in ruling.marks])
     deliveries = []
     for agent, lesson in ruling.lessons:
         lesson.update_time.CopyFrom(new.update_time)
         body = lesson.SerializeToString()
         deliveries.append({"agent": agent, "lesson": lesson.key, "key": key, "given": given, "body": body})
     upsert(connection, DELIVERIES, deliveries)
-    if new.kind == pb.FEEDBACK_KIND_CASE:
-        learning.put_lessons(connection, [learning.Lesson(key, given, ruling.example)])
-    return answer
+    new.awaited[:] = sorted({agent for agent, _ in ruling.lessons}.union(old.feedback.awaited if old else ()))
+    return held
 
 
-def _held(query: sa.Select[*tuple[Any, ...]], connection: sa.Connection, **values: str) -> list[Held]:
-    rows, awaited = connection.execute(query, values).all(), defaultdict(set)
-    for key, agent in connection.execute(_UNDELIVERED, {"keys": [row.key for row in rows]}) if rows else ():
-        awaited[key].add(agent)
-    found = [Held(pb.Feedback.FromString(row.body), row.holders.split()) for row in rows]
-    for row, held in zip(rows, found, strict=True):
-        held.feedback.awaited[:] = sorted(awaited[row.key])
-    return found
+def _write(key: str, held: Held, connection: sa.Connection) -> None:
+    feedback, holders = held.feedback, " ".join(held.holders)
+    row = {"key": key, "id": feedback.id, "sequence": feedback.sequence, "holders": holders}
+    upsert(connection, VERDICTS, [row | {"body": feedback.SerializeToString()}])
+
+
+def _held(rows: Iterable[Sequence[Any]]) -> list[Held]:
+    found: dict[str, Held] = {}
+    for key, holders, body, agent in rows:
+        if key not in found:
+            found[key] = Held(pb.Feedback.FromString(body), holders.split())
+            del found[key].feedback.awaited[:]
+        if agent:
+            awaited = found[key].feedback.awaited
+            awaited[:] = sorted({*awaited, agent})
+    return list(found.values())
 
 
 def get(key: str, connection: sa.Connection) -> Held | None:
-    return next(iter(_held(_ONE, connection, key=key)), None)
+    return next(iter(_held(execute(connection, _ONE, {"key": key}).fetchall())), None)
 
 
 def named(name: str, connection: sa.Connection) -> list[Held]:
     """The verdicts under an id, newest first."""
-    return _held(_SHOWN.where(_V.id == name).order_by(_V.sequence.desc()), connection)
+    return _held(execute(connection, _NAMED, {"id": name}).fetchall())
 
 
 def page(before: int | None, size: int, connection: sa.Connection) -> list[Held]:
-    query = _SHOWN.order_by(_V.sequence.desc()).limit(size)
-    return _held(query if before is None else query.where(_V.sequence < before), connection)
+    keys = sa.select(_V.key).order_by(_V.sequence.desc()).limit(size).correlate(None)
+    listed = _V.key.in_(keys if before is None else keys.where(_V.sequence < before))
+    return _held(connection.execute(_SHOWN.where(listed).order_by(_V.sequence.desc())))
 
 
 def marks(connection: sa.Connection) -> list[tuple[Mark, int]]:
@@ -120,20 +154,17 @@ def marks(connection: sa.Connection) -> list[tuple[Mark, int]]:
     return [(Mark(*row[:-1]), row[-1]) for row in rows]
 
 
-def undelivered(agent: str, connection: sa.Connection) -> list[pb.Lesson]:
-    query = sa.select(_D.body).where(_D.agent == agent).order_by(_D.given).limit(_LESSONS_AT_ONCE)
-    lessons, room = list[pb.Lesson](), _BYTES_AT_ONCE
-    for body in connection.scalars(query).all():
-        if (room := room - len(body)) < 0 and lessons:
-            break
-        lessons.append(pb.Lesson.FromString(body))
-    return lessons
+def undelivered(agent: str, connection: sa.Connection) -> tuple[list[pb.Lesson], bool]:
+    """The oldest few, and whether there are more."""
+    rows = execute(connection, _UNDELIVERED, {"agent": agent}).fetchall()
+    bodies = wire.fitting([body for (body,) in rows[:_LESSONS_AT_ONCE]], len)
+    return list(map(pb.Lesson.FromString, bodies)), len(rows) > len(bodies)
 
 
 def mark_delivered(agent: str, lessons: Sequence[pb.Lesson], connection: sa.Connection) -> None:
     """One that has been replaced meanwhile stays."""
-    sent = [(lesson.key, lesson.update_time.ToMicroseconds()) for lesson in lessons]
-    connection.execute(DELIVERIES.delete().where(_D.agent == agent, sa.tuple_(_D.lesson, _D.given).in_(sent)))
+    sent = [{"agent": agent, "lesson": it.key, "given": it.update_time.ToMicroseconds()} for it in lessons]
+    execute(connection, _DELIVERED, *sent)
 
 
 def expire(connection: sa.Connection, before: float) -> int:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from grpc import StatusCode
 
 from aitia_api.v1 import feedback_pb2 as pb
-from aitia_services.runtime.database import upsert
+from aitia_services.runtime.database import execute, upsert
 from aitia_services.runtime.retention import delete_some
 from aitia_services.runtime.rpc import Refusal
 from aitia_services.runtime.tables import METADATA
@@ -47,7 +47,8 @@ _STATE = sa.Table(
 )
 _L, _V, _S = _LESSONS.c, _VERSIONS.c, _STATE.c
 _ONE_LESSON = sa.select(_L.given, _L.body).where(_L.key == sa.bindparam("key"))
-STATE = sa.select(_S.serving, _S.paused, _S.fresh, _S.turn)
+STATE = sa.select(*_S)
+_LOCK, _CHANGE = _STATE.update().values(turn=_S.turn).returning(*_S), _STATE.update()
 
 
 class Lesson(NamedTuple):
@@ -72,7 +73,7 @@ class Stored(NamedTuple):
 
 
 def _lock(connection: sa.Connection) -> State:
-    return State(*connection.execute(_STATE.update().values(turn=_S.turn).returning(*_S)).one())
+    return State(*execute(connection, _LOCK, {}).fetchall()[0])
 
 
 def _count(connection: sa.Connection) -> int:
@@ -83,11 +84,11 @@ def put_lessons(connection: sa.Connection, lessons: Iterable[Lesson]) -> None:
     """They may come twice, and in any order."""
     fresh = _lock(connection).fresh
     for lesson in lessons:
-        old = connection.execute(_ONE_LESSON, {"key": lesson.key}).first()
-        if old is None or old.given < lesson.given:
+        given, body = next(iter(execute(connection, _ONE_LESSON, {"key": lesson.key}).fetchall()), (-1, None))
+        if given < lesson.given:
             upsert(connection, _LESSONS, [lesson._asdict()])
-            fresh += lesson.body != (old.body if old else None)
-    connection.execute(_STATE.update(), {"fresh": fresh})
+            fresh += lesson.body != body
+    execute(connection, _CHANGE, {"fresh": fresh})
 
 
 def lessons(connection: sa.Connection) -> list[tuple[int, bytes]]:
