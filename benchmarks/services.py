@@ -24,6 +24,7 @@ import uvloop
 from aitia_api.channels import connect
 from aitia_api.client import Client
 from aitia_api.v1.agent_pb2 import Report, ReportFindingsRequest
+from aitia_api.v1.argumentation_pb2 import ACT_PASS
 from aitia_api.v1.coalition_pb2 import DiagnoseRequest
 from tests.services.site import Server
 
@@ -69,14 +70,11 @@ def bare_server(path, agents, rounds, stored, pipe):
         return bytes(rounds[request[0]][1])
 
     async def run():
-        calls = [connect(address).unary_unary("/Bare/argue") for address in agents]
+        stubs = [connect(address).unary_unary("/Bare/argue") for address in agents]
 
         async def diagnose(request, context):
-            for number in range(request[0]):
-                like = min(number, len(rounds) - 1)
-                await asyncio.gather(
-                    *(call(bytes([like]) + bytes(rounds[like][0]), timeout=5) for call in calls)
-                )
+            for number, (sent, _) in enumerate(rounds):
+                await asyncio.gather(*(call(bytes([number]) + bytes(sent), timeout=5) for call in stubs))
             await commit(bytes(stored), context)
             return bytes(100)
 
@@ -101,14 +99,24 @@ def start_bare(stack, path, agents, rounds, stored):
     return process.pid, ours.recv()
 
 
-def traffic(diagnosis):
-    """Per round, the mean bytes to and from an agent, without the statements that a turn passes on."""
-    shared = sum(len(name) + len(value) + 6 for name, value in diagnosis.evidence.items())
-    rounds = []
-    for number in range(1, diagnosis.rounds + 1):
-        replies = [entry.reply.ByteSize() for entry in diagnosis.transcript if entry.reply.round == number]
-        rounds.append((60 + shared * (number > 1), sum(replies) // len(replies)))
+def calls(diagnosis):
+    """By round, the replies that took a call. An agent that rests passes without one."""
+    rounds, resting = {}, set()
+    for reply in (entry.reply for entry in diagnosis.transcript):
+        if reply.act != ACT_PASS or reply.agent not in resting:
+            rounds.setdefault(reply.round, []).append(reply)
+        if reply.rests:
+            resting.add(reply.agent)
     return rounds
+
+
+def traffic(diagnosis):
+    """Per round of calls, the mean bytes to and from an agent, without the statements that it is told."""
+    shared = sum(len(name) + len(value) + 6 for name, value in diagnosis.evidence.items())
+    return [
+        (60 + shared * (number > 1), sum(reply.ByteSize() for reply in replies) // len(replies))
+        for number, replies in calls(diagnosis).items()
+    ]
 
 
 def cpu_seconds(pids):
@@ -152,13 +160,10 @@ async def compare(stack, folder, manager, agents, cases):
         async def report(i):
             await asyncio.gather(*(stubs[r.agent].ReportFindings(r, timeout=10) for r in requests[i]))
 
-        rounds = {}
-
         async def diagnose(i):
             response = await client.coalition.Diagnose(DiagnoseRequest(case_id=str(i)), timeout=10)
             if response.diagnosis.partial:
                 raise RuntimeError(f"case {i} is partial")
-            rounds[i] = response.diagnosis.rounds
 
         await report(0)
         sample = await client.diagnose("0")
@@ -176,13 +181,13 @@ async def compare(stack, folder, manager, agents, cases):
                 lambda _: asyncio.gather(*(call(findings, timeout=10) for call in commits)),
                 bare_pids,
             ),
-            ("diagnose", "bare"): (lambda i: opening(bytes([rounds[i]]), timeout=10), bare_pids),
+            ("diagnose", "bare"): (lambda _: opening(b"", timeout=10), bare_pids),
         }
         meters = {key: Meter() for key in steps}
         for first in range(1, len(cases), BLOCK):
             for key, (step, pids) in steps.items():
                 await meters[key].block(step, range(first, min(first + BLOCK, len(cases))), pids)
-        return meters, statistics.mean(rounds.values())
+        return meters, len(shape[0])
 
 
 def measure(share, count):
@@ -198,7 +203,10 @@ def measure(share, count):
         }
         meters, rounds = uvloop.run(compare(stack, folder, manager, agents, cases[:count]))
         memory = max(peak_megabytes(server.process.pid) for server in agents.values())
-    for step, label in (("diagnose", f"diagnose ({rounds:.2f} rounds)"), ("report", "report to 3 agents")):
+    for step, label in (
+        ("diagnose", f"diagnose ({rounds * len(AGENTS)} calls to agents)"),
+        ("report", "report to 3 agents"),
+    ):
         (cpu, wall), (floor_cpu, floor_wall) = (
             meters[step, side].milliseconds() for side in ("real", "bare")
         )

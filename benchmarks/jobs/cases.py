@@ -91,7 +91,7 @@ class DiagnoseCases(Learn):
             for agent, readings in shares.items()
         ]
         site.produce("findings", records)
-        wait(lambda: not site.total("SELECT count(*) FROM outbox WHERE destination = 'cases'"), 0.1)
+        wait(lambda: not site.total("SELECT count(*) FROM outbox WHERE destination <> 'explanations'"), 0.1)
 
 
 class Feedback(Job):

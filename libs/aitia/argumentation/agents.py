@@ -215,7 +215,7 @@ class CaseAdvocate:
             # Any proposal would fall to the others' readings a round later, so it is not computed.
             opening = Argument(agent.name, turn.basis, self._shared, disputes=self._disputes)
             return Reply(agent.name, turn.round, Act.ARGUE, opening)
-        grounds = turn.basis, turn.ceded, turn.wanted, len(untabled), len(self._private)
+        grounds = turn.grounds, len(untabled), len(self._private)
         stale = grounds != self._grounds
         if not stale and not turn.adopt:
             return Reply(agent.name, turn.round, Act.PASS)
@@ -223,7 +223,8 @@ class CaseAdvocate:
         public, strange = agent.interpret({**untabled, **turn.evidence})
         if turn.adopt and not self._reconsider(turn, public, stale):
             return Reply(agent.name, turn.round, Act.PASS)
-        return Reply(agent.name, turn.round, Act.ARGUE, self._argue(turn, public, strange))
+        argument = self._argue(turn, public, strange)
+        return Reply(agent.name, turn.round, Act.ARGUE, argument, rests=not (turn.adopt or untabled))
 
     def _reconsider(self, turn: Turn, public: Mapping[str, str], stale: bool) -> bool:
         """Bring assumptions and adopted beliefs up to date; True if there is something new to say."""

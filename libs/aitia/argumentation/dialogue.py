@@ -94,6 +94,7 @@ class Dialogue:
         self._last_round = settings.max_rounds
         self._cut = False
         self._awaited: dict[str, Turn] = {}
+        self._resting: dict[str, object] = {}  # the grounds on which each agent has passed in advance
         self._news = False  # whether the next round has anything to answer
         self._open_round()
 
@@ -127,7 +128,9 @@ class Dialogue:
             self._missing[agent] = reply.absence or Absence.FAILED
             # The others must now leave to it the contested readings that it has counted.
             self._news |= agent in self._contested and agent in self._newest
-        del self._awaited[agent]
+        turn = self._awaited.pop(agent)
+        if argument:
+            self._resting[agent] = reply.rests and turn.grounds
         if not self._awaited:
             self._close_round()
 
@@ -160,6 +163,7 @@ class Dialogue:
     def _readmit(self, agent: str) -> None:
         self._missing.pop(agent, None)
         self._declined.discard(agent)
+        self._resting.pop(agent, None)
         closed = self.phase is Phase.CLOSED
         self.phase = advance(self.phase, Event.LATE)
         if closed:
@@ -230,6 +234,10 @@ class Dialogue:
             for name, member in self._invited.items()
             if name not in self._missing and name not in self._declined
         }
+        for name, turn in list(self._awaited.items()) if self._resting else ():
+            if self._resting.get(name) == turn.grounds and not turn.opposed:
+                self._replies[name, self.round, False] = Reply(name, self.round, Act.PASS)
+                del self._awaited[name]
         if not self._awaited:
             self._close_round()
 

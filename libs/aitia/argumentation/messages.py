@@ -77,6 +77,11 @@ class Turn(Struct, frozen=True):
     # Whether another member's proposal is contrary to the receiver's. Set for agents that probe.
     opposed: bool = False
 
+    @property
+    def grounds(self) -> object:
+        """All that an argument rests on, unless its author probes or takes in what the others say."""
+        return self.basis, self.ceded, self.wanted
+
 
 class Act(StrEnum):
     ARGUE = "argue"
@@ -100,6 +105,8 @@ class Reply(Struct, frozen=True):
     act: Act
     argument: Argument | None = None
     absence: Absence | None = None
+    # A pass in advance, for each later turn that has the same grounds and is not opposed. It saves the call.
+    rests: bool = False
 
 
 class Advocate(Protocol):

@@ -27,7 +27,7 @@ from aitia_api.v1 import diagnosis_pb2 as aitia__api_dot_v1_dot_diagnosis__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61itia_api/v1/agent.proto\x12\x0c\x61itia_api.v1\x1a aitia_api/v1/argumentation.proto\x1a\x1c\x61itia_api/v1/diagnosis.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"T\n\x0c\x41rgueRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x13\n\x0b\x64ialogue_id\x18\x02 \x01(\t\x12 \n\x04turn\x18\x03 \x01(\x0b\x32\x12.aitia_api.v1.Turn\"J\n\rArgueResponse\x12\"\n\x05reply\x18\x01 \x01(\x0b\x32\x13.aitia_api.v1.Reply\x12\x15\n\rmodel_version\x18\x02 \x01(\r\"\x1d\n\x0cGreetRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"\x0f\n\rGreetResponse\"%\n\x14\x44\x65scribeAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"\x80\x01\n\x15\x44\x65scribeAgentResponse\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61uses\x18\x02 \x03(\t\x12\x10\n\x08observes\x18\x03 \x03(\t\x12\x0e\n\x06shares\x18\x04 \x03(\t\x12\x0f\n\x07numeric\x18\x05 \x03(\t\x12\x15\n\rmodel_version\x18\x06 \x01(\r\"\xc2\x01\n\x06Report\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12\x34\n\x08readings\x18\x02 \x03(\x0b\x32\".aitia_api.v1.Report.ReadingsEntry\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x30\n\x0cobserve_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rReadingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"[\n\x15ReportFindingsRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12%\n\x07reports\x18\x02 \x03(\x0b\x32\x14.aitia_api.v1.Report\x12\x0c\n\x04hold\x18\x03 \x01(\x08\"n\n\x07Receipt\x12\x33\n\x07unknown\x18\x01 \x03(\x0b\x32\".aitia_api.v1.Receipt.UnknownEntry\x1a.\n\x0cUnknownEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"m\n\x16ReportFindingsResponse\x12\'\n\x08receipts\x18\x01 \x03(\x0b\x32\x15.aitia_api.v1.Receipt\x12*\n\tdiagnoses\x18\x02 \x03(\x0b\x32\x17.aitia_api.v1.Diagnosis\"\xa7\x01\n\x12GetFindingsRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61se_id\x18\x02 \x01(\t\x12@\n\x08\x65vidence\x18\x03 \x03(\x0b\x32..aitia_api.v1.GetFindingsRequest.EvidenceEntry\x1a/\n\rEvidenceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x03\n\x13GetFindingsResponse\x12\x41\n\x08readings\x18\x01 \x03(\x0b\x32/.aitia_api.v1.GetFindingsResponse.ReadingsEntry\x12\'\n\x08\x64isputes\x18\x02 \x03(\x0b\x32\x15.aitia_api.v1.Dispute\x12?\n\x07unknown\x18\x03 \x03(\x0b\x32..aitia_api.v1.GetFindingsResponse.UnknownEntry\x12;\n\x05\x63lash\x18\x04 \x03(\x0b\x32,.aitia_api.v1.GetFindingsResponse.ClashEntry\x1a/\n\rReadingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cUnknownEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nClashEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\x92\x01\n\x0c\x41gentService\x12@\n\x05\x41rgue\x12\x1a.aitia_api.v1.ArgueRequest\x1a\x1b.aitia_api.v1.ArgueResponse\x12@\n\x05Greet\x12\x1a.aitia_api.v1.GreetRequest\x1a\x1b.aitia_api.v1.GreetResponse2\x9a\x02\n\rDomainService\x12X\n\rDescribeAgent\x12\".aitia_api.v1.DescribeAgentRequest\x1a#.aitia_api.v1.DescribeAgentResponse\x12[\n\x0eReportFindings\x12#.aitia_api.v1.ReportFindingsRequest\x1a$.aitia_api.v1.ReportFindingsResponse\x12R\n\x0bGetFindings\x12 .aitia_api.v1.GetFindingsRequest\x1a!.aitia_api.v1.GetFindingsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61itia_api/v1/agent.proto\x12\x0c\x61itia_api.v1\x1a aitia_api/v1/argumentation.proto\x1a\x1c\x61itia_api/v1/diagnosis.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"T\n\x0c\x41rgueRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x13\n\x0b\x64ialogue_id\x18\x02 \x01(\t\x12 \n\x04turn\x18\x03 \x01(\x0b\x32\x12.aitia_api.v1.Turn\"b\n\rArgueResponse\x12\"\n\x05reply\x18\x01 \x01(\x0b\x32\x13.aitia_api.v1.Reply\x12\x15\n\rmodel_version\x18\x02 \x01(\r\x12\x16\n\x0e\x66indings_stamp\x18\x03 \x01(\x06\"\x1d\n\x0cGreetRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"\x0f\n\rGreetResponse\"%\n\x14\x44\x65scribeAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"\x80\x01\n\x15\x44\x65scribeAgentResponse\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61uses\x18\x02 \x03(\t\x12\x10\n\x08observes\x18\x03 \x03(\t\x12\x0e\n\x06shares\x18\x04 \x03(\t\x12\x0f\n\x07numeric\x18\x05 \x03(\t\x12\x15\n\rmodel_version\x18\x06 \x01(\r\"\xc2\x01\n\x06Report\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12\x34\n\x08readings\x18\x02 \x03(\x0b\x32\".aitia_api.v1.Report.ReadingsEntry\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x30\n\x0cobserve_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rReadingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"[\n\x15ReportFindingsRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12%\n\x07reports\x18\x02 \x03(\x0b\x32\x14.aitia_api.v1.Report\x12\x0c\n\x04hold\x18\x03 \x01(\x08\"n\n\x07Receipt\x12\x33\n\x07unknown\x18\x01 \x03(\x0b\x32\".aitia_api.v1.Receipt.UnknownEntry\x1a.\n\x0cUnknownEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"m\n\x16ReportFindingsResponse\x12\'\n\x08receipts\x18\x01 \x03(\x0b\x32\x15.aitia_api.v1.Receipt\x12*\n\tdiagnoses\x18\x02 \x03(\x0b\x32\x17.aitia_api.v1.Diagnosis\"\xa7\x01\n\x12GetFindingsRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61se_id\x18\x02 \x01(\t\x12@\n\x08\x65vidence\x18\x03 \x03(\x0b\x32..aitia_api.v1.GetFindingsRequest.EvidenceEntry\x1a/\n\rEvidenceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x03\n\x13GetFindingsResponse\x12\x41\n\x08readings\x18\x01 \x03(\x0b\x32/.aitia_api.v1.GetFindingsResponse.ReadingsEntry\x12\'\n\x08\x64isputes\x18\x02 \x03(\x0b\x32\x15.aitia_api.v1.Dispute\x12?\n\x07unknown\x18\x03 \x03(\x0b\x32..aitia_api.v1.GetFindingsResponse.UnknownEntry\x12;\n\x05\x63lash\x18\x04 \x03(\x0b\x32,.aitia_api.v1.GetFindingsResponse.ClashEntry\x1a/\n\rReadingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cUnknownEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nClashEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\x92\x01\n\x0c\x41gentService\x12@\n\x05\x41rgue\x12\x1a.aitia_api.v1.ArgueRequest\x1a\x1b.aitia_api.v1.ArgueResponse\x12@\n\x05Greet\x12\x1a.aitia_api.v1.GreetRequest\x1a\x1b.aitia_api.v1.GreetResponse2\x9a\x02\n\rDomainService\x12X\n\rDescribeAgent\x12\".aitia_api.v1.DescribeAgentRequest\x1a#.aitia_api.v1.DescribeAgentResponse\x12[\n\x0eReportFindings\x12#.aitia_api.v1.ReportFindingsRequest\x1a$.aitia_api.v1.ReportFindingsResponse\x12R\n\x0bGetFindings\x12 .aitia_api.v1.GetFindingsRequest\x1a!.aitia_api.v1.GetFindingsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -49,41 +49,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ARGUEREQUEST']._serialized_start=139
   _globals['_ARGUEREQUEST']._serialized_end=223
   _globals['_ARGUERESPONSE']._serialized_start=225
-  _globals['_ARGUERESPONSE']._serialized_end=299
-  _globals['_GREETREQUEST']._serialized_start=301
-  _globals['_GREETREQUEST']._serialized_end=330
-  _globals['_GREETRESPONSE']._serialized_start=332
-  _globals['_GREETRESPONSE']._serialized_end=347
-  _globals['_DESCRIBEAGENTREQUEST']._serialized_start=349
-  _globals['_DESCRIBEAGENTREQUEST']._serialized_end=386
-  _globals['_DESCRIBEAGENTRESPONSE']._serialized_start=389
-  _globals['_DESCRIBEAGENTRESPONSE']._serialized_end=517
-  _globals['_REPORT']._serialized_start=520
-  _globals['_REPORT']._serialized_end=714
-  _globals['_REPORT_READINGSENTRY']._serialized_start=667
-  _globals['_REPORT_READINGSENTRY']._serialized_end=714
-  _globals['_REPORTFINDINGSREQUEST']._serialized_start=716
-  _globals['_REPORTFINDINGSREQUEST']._serialized_end=807
-  _globals['_RECEIPT']._serialized_start=809
-  _globals['_RECEIPT']._serialized_end=919
-  _globals['_RECEIPT_UNKNOWNENTRY']._serialized_start=873
-  _globals['_RECEIPT_UNKNOWNENTRY']._serialized_end=919
-  _globals['_REPORTFINDINGSRESPONSE']._serialized_start=921
-  _globals['_REPORTFINDINGSRESPONSE']._serialized_end=1030
-  _globals['_GETFINDINGSREQUEST']._serialized_start=1033
-  _globals['_GETFINDINGSREQUEST']._serialized_end=1200
-  _globals['_GETFINDINGSREQUEST_EVIDENCEENTRY']._serialized_start=1153
-  _globals['_GETFINDINGSREQUEST_EVIDENCEENTRY']._serialized_end=1200
-  _globals['_GETFINDINGSRESPONSE']._serialized_start=1203
-  _globals['_GETFINDINGSRESPONSE']._serialized_end=1601
-  _globals['_GETFINDINGSRESPONSE_READINGSENTRY']._serialized_start=667
-  _globals['_GETFINDINGSRESPONSE_READINGSENTRY']._serialized_end=714
-  _globals['_GETFINDINGSRESPONSE_UNKNOWNENTRY']._serialized_start=873
-  _globals['_GETFINDINGSRESPONSE_UNKNOWNENTRY']._serialized_end=919
-  _globals['_GETFINDINGSRESPONSE_CLASHENTRY']._serialized_start=1557
-  _globals['_GETFINDINGSRESPONSE_CLASHENTRY']._serialized_end=1601
-  _globals['_AGENTSERVICE']._serialized_start=1604
-  _globals['_AGENTSERVICE']._serialized_end=1750
-  _globals['_DOMAINSERVICE']._serialized_start=1753
-  _globals['_DOMAINSERVICE']._serialized_end=2035
+  _globals['_ARGUERESPONSE']._serialized_end=323
+  _globals['_GREETREQUEST']._serialized_start=325
+  _globals['_GREETREQUEST']._serialized_end=354
+  _globals['_GREETRESPONSE']._serialized_start=356
+  _globals['_GREETRESPONSE']._serialized_end=371
+  _globals['_DESCRIBEAGENTREQUEST']._serialized_start=373
+  _globals['_DESCRIBEAGENTREQUEST']._serialized_end=410
+  _globals['_DESCRIBEAGENTRESPONSE']._serialized_start=413
+  _globals['_DESCRIBEAGENTRESPONSE']._serialized_end=541
+  _globals['_REPORT']._serialized_start=544
+  _globals['_REPORT']._serialized_end=738
+  _globals['_REPORT_READINGSENTRY']._serialized_start=691
+  _globals['_REPORT_READINGSENTRY']._serialized_end=738
+  _globals['_REPORTFINDINGSREQUEST']._serialized_start=740
+  _globals['_REPORTFINDINGSREQUEST']._serialized_end=831
+  _globals['_RECEIPT']._serialized_start=833
+  _globals['_RECEIPT']._serialized_end=943
+  _globals['_RECEIPT_UNKNOWNENTRY']._serialized_start=897
+  _globals['_RECEIPT_UNKNOWNENTRY']._serialized_end=943
+  _globals['_REPORTFINDINGSRESPONSE']._serialized_start=945
+  _globals['_REPORTFINDINGSRESPONSE']._serialized_end=1054
+  _globals['_GETFINDINGSREQUEST']._serialized_start=1057
+  _globals['_GETFINDINGSREQUEST']._serialized_end=1224
+  _globals['_GETFINDINGSREQUEST_EVIDENCEENTRY']._serialized_start=1177
+  _globals['_GETFINDINGSREQUEST_EVIDENCEENTRY']._serialized_end=1224
+  _globals['_GETFINDINGSRESPONSE']._serialized_start=1227
+  _globals['_GETFINDINGSRESPONSE']._serialized_end=1625
+  _globals['_GETFINDINGSRESPONSE_READINGSENTRY']._serialized_start=691
+  _globals['_GETFINDINGSRESPONSE_READINGSENTRY']._serialized_end=738
+  _globals['_GETFINDINGSRESPONSE_UNKNOWNENTRY']._serialized_start=897
+  _globals['_GETFINDINGSRESPONSE_UNKNOWNENTRY']._serialized_end=943
+  _globals['_GETFINDINGSRESPONSE_CLASHENTRY']._serialized_start=1581
+  _globals['_GETFINDINGSRESPONSE_CLASHENTRY']._serialized_end=1625
+  _globals['_AGENTSERVICE']._serialized_start=1628
+  _globals['_AGENTSERVICE']._serialized_end=1774
+  _globals['_DOMAINSERVICE']._serialized_start=1777
+  _globals['_DOMAINSERVICE']._serialized_end=2059
 # @@protoc_insertion_point(module_scope)

@@ -60,8 +60,11 @@ class ArgueResponse(_message.Message):
 
     REPLY_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    FINDINGS_STAMP_FIELD_NUMBER: _builtins.int
     model_version: _builtins.int
     """The version of the model that gave it."""
+    findings_stamp: _builtins.int
+    """Changes with each report on the case, and says nothing of any reading. See DiagnoseRequest.heard."""
     @_builtins.property
     def reply(self) -> _argumentation_pb2.Reply: ...
     def __init__(
@@ -69,10 +72,11 @@ class ArgueResponse(_message.Message):
         *,
         reply: _argumentation_pb2.Reply | None = ...,
         model_version: _builtins.int = ...,
+        findings_stamp: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "reply", b"reply"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_stamp", b"findings_stamp", "model_version", b"model_version", "reply", b"reply"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -462,11 +462,16 @@ class Reply(_message.Message):
     ACT_FIELD_NUMBER: _builtins.int
     ARGUMENT_FIELD_NUMBER: _builtins.int
     ABSENCE_FIELD_NUMBER: _builtins.int
+    RESTS_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     round: _builtins.int
     act: Global___Act.ValueType
     absence: Global___Absence.ValueType
     """Set with ACT_ABSENT."""
+    rests: _builtins.bool
+    """A pass in advance, for each later turn that has the same basis, wanted and ceded, and is not opposed.
+    The manager enters it in the transcript without calling the agent.
+    """
     @_builtins.property
     def argument(self) -> Global___Argument:
         """Set with ACT_ARGUE."""
@@ -479,10 +484,11 @@ class Reply(_message.Message):
         act: Global___Act.ValueType = ...,
         argument: Global___Argument | None = ...,
         absence: Global___Absence.ValueType = ...,
+        rests: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["argument", b"argument"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absence", b"absence", "act", b"act", "agent", b"agent", "argument", b"argument", "round", b"round"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absence", b"absence", "act", b"act", "agent", b"agent", "argument", b"argument", "rests", b"rests", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from aitia_api.v1 import diagnosis_pb2 as aitia__api_dot_v1_dot_diagnosis__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x61itia_api/v1/coalition.proto\x12\x0c\x61itia_api.v1\x1a\x1c\x61itia_api/v1/diagnosis.proto\"\xa9\x01\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x10\n\x08observes\x18\x03 \x03(\t\x12\x0e\n\x06probes\x18\x04 \x01(\x08\x12\x12\n\ncorrelates\x18\n \x01(\x08\x12\x15\n\rmodel_version\x18\x0b \x01(\r\x12\x11\n\tdiscloses\x18\x0c \x01(\t\x12\x11\n\treachable\x18\r \x01(\x08\x12\x0e\n\x06\x63\x61uses\x18\x0e \x03(\t\"5\n\x0fRegisterRequest\x12\"\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x13.aitia_api.v1.Agent\"\x12\n\x10RegisterResponse\"-\n\x0cLeaveRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"\x0f\n\rLeaveResponse\"#\n\x11ListAgentsRequest\x12\x0e\n\x06health\x18\x01 \x01(\x08\"9\n\x12ListAgentsResponse\x12#\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x13.aitia_api.v1.Agent\"\xe2\x01\n\x0f\x44iagnoseRequest\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12=\n\x08\x65vidence\x18\x02 \x03(\x0b\x32+.aitia_api.v1.DiagnoseRequest.EvidenceEntry\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x11\n\tunreached\x18\x04 \x03(\t\x12\x17\n\x0fwith_transcript\x18\x05 \x01(\x08\x12\x11\n\tinitiator\x18\x06 \x01(\t\x1a/\n\rEvidenceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\">\n\x10\x44iagnoseResponse\x12*\n\tdiagnosis\x18\x01 \x01(\x0b\x32\x17.aitia_api.v1.Diagnosis\"8\n\x13GetDiagnosisRequest\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\r\"B\n\x14GetDiagnosisResponse\x12*\n\tdiagnosis\x18\x01 \x01(\x0b\x32\x17.aitia_api.v1.Diagnosis\"S\n\x14ListDiagnosesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x14\n\x0cpartial_only\x18\x03 \x01(\x08\"\\\n\x15ListDiagnosesResponse\x12*\n\tdiagnoses\x18\x01 \x03(\x0b\x32\x17.aitia_api.v1.Diagnosis\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"G\n\x15WatchDiagnosesRequest\x12\x1b\n\x0e\x61\x66ter_sequence\x18\x01 \x01(\x03H\x00\x88\x01\x01\x42\x11\n\x0f_after_sequence\"D\n\x16WatchDiagnosesResponse\x12*\n\tdiagnosis\x18\x01 \x01(\x0b\x32\x17.aitia_api.v1.Diagnosis2\xef\x01\n\x0fRegistryService\x12I\n\x08Register\x12\x1d.aitia_api.v1.RegisterRequest\x1a\x1e.aitia_api.v1.RegisterResponse\x12@\n\x05Leave\x12\x1a.aitia_api.v1.LeaveRequest\x1a\x1b.aitia_api.v1.LeaveResponse\x12O\n\nListAgents\x12\x1f.aitia_api.v1.ListAgentsRequest\x1a .aitia_api.v1.ListAgentsResponse2\xed\x02\n\x10\x43oalitionService\x12I\n\x08\x44iagnose\x12\x1d.aitia_api.v1.DiagnoseRequest\x1a\x1e.aitia_api.v1.DiagnoseResponse\x12U\n\x0cGetDiagnosis\x12!.aitia_api.v1.GetDiagnosisRequest\x1a\".aitia_api.v1.GetDiagnosisResponse\x12X\n\rListDiagnoses\x12\".aitia_api.v1.ListDiagnosesRequest\x1a#.aitia_api.v1.ListDiagnosesResponse\x12]\n\x0eWatchDiagnoses\x12#.aitia_api.v1.WatchDiagnosesRequest\x1a$.aitia_api.v1.WatchDiagnosesResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x61itia_api/v1/coalition.proto\x12\x0c\x61itia_api.v1\x1a\x1c\x61itia_api/v1/diagnosis.proto\"\xa9\x01\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x10\n\x08observes\x18\x03 \x03(\t\x12\x0e\n\x06probes\x18\x04 \x01(\x08\x12\x12\n\ncorrelates\x18\n \x01(\x08\x12\x15\n\rmodel_version\x18\x0b \x01(\r\x12\x11\n\tdiscloses\x18\x0c \x01(\t\x12\x11\n\treachable\x18\r \x01(\x08\x12\x0e\n\x06\x63\x61uses\x18\x0e \x03(\t\"5\n\x0fRegisterRequest\x12\"\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x13.aitia_api.v1.Agent\"\x12\n\x10RegisterResponse\"-\n\x0cLeaveRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"\x0f\n\rLeaveResponse\"#\n\x11ListAgentsRequest\x12\x0e\n\x06health\x18\x01 \x01(\x08\"9\n\x12ListAgentsResponse\x12#\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x13.aitia_api.v1.Agent\"\xc9\x02\n\x0f\x44iagnoseRequest\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12=\n\x08\x65vidence\x18\x02 \x03(\x0b\x32+.aitia_api.v1.DiagnoseRequest.EvidenceEntry\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x11\n\tunreached\x18\x04 \x03(\t\x12\x17\n\x0fwith_transcript\x18\x05 \x01(\x08\x12\x11\n\tinitiator\x18\x06 \x01(\t\x12\x37\n\x05heard\x18\x07 \x03(\x0b\x32(.aitia_api.v1.DiagnoseRequest.HeardEntry\x1a/\n\rEvidenceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nHeardEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x06:\x02\x38\x01\">\n\x10\x44iagnoseResponse\x12*\n\tdiagnosis\x18\x01 \x01(\x0b\x32\x17.aitia_api.v1.Diagnosis\"8\n\x13GetDiagnosisRequest\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\r\"B\n\x14GetDiagnosisResponse\x12*\n\tdiagnosis\x18\x01 \x01(\x0b\x32\x17.aitia_api.v1.Diagnosis\"S\n\x14ListDiagnosesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x14\n\x0cpartial_only\x18\x03 \x01(\x08\"\\\n\x15ListDiagnosesResponse\x12*\n\tdiagnoses\x18\x01 \x03(\x0b\x32\x17.aitia_api.v1.Diagnosis\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"G\n\x15WatchDiagnosesRequest\x12\x1b\n\x0e\x61\x66ter_sequence\x18\x01 \x01(\x03H\x00\x88\x01\x01\x42\x11\n\x0f_after_sequence\"D\n\x16WatchDiagnosesResponse\x12*\n\tdiagnosis\x18\x01 \x01(\x0b\x32\x17.aitia_api.v1.Diagnosis2\xef\x01\n\x0fRegistryService\x12I\n\x08Register\x12\x1d.aitia_api.v1.RegisterRequest\x1a\x1e.aitia_api.v1.RegisterResponse\x12@\n\x05Leave\x12\x1a.aitia_api.v1.LeaveRequest\x1a\x1b.aitia_api.v1.LeaveResponse\x12O\n\nListAgents\x12\x1f.aitia_api.v1.ListAgentsRequest\x1a .aitia_api.v1.ListAgentsResponse2\xed\x02\n\x10\x43oalitionService\x12I\n\x08\x44iagnose\x12\x1d.aitia_api.v1.DiagnoseRequest\x1a\x1e.aitia_api.v1.DiagnoseResponse\x12U\n\x0cGetDiagnosis\x12!.aitia_api.v1.GetDiagnosisRequest\x1a\".aitia_api.v1.GetDiagnosisResponse\x12X\n\rListDiagnoses\x12\".aitia_api.v1.ListDiagnosesRequest\x1a#.aitia_api.v1.ListDiagnosesResponse\x12]\n\x0eWatchDiagnoses\x12#.aitia_api.v1.WatchDiagnosesRequest\x1a$.aitia_api.v1.WatchDiagnosesResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,6 +34,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DIAGNOSEREQUEST_EVIDENCEENTRY']._loaded_options = None
   _globals['_DIAGNOSEREQUEST_EVIDENCEENTRY']._serialized_options = b'8\001'
+  _globals['_DIAGNOSEREQUEST_HEARDENTRY']._loaded_options = None
+  _globals['_DIAGNOSEREQUEST_HEARDENTRY']._serialized_options = b'8\001'
   _globals['_AGENT']._serialized_start=77
   _globals['_AGENT']._serialized_end=246
   _globals['_REGISTERREQUEST']._serialized_start=248
@@ -49,25 +51,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTAGENTSRESPONSE']._serialized_start=424
   _globals['_LISTAGENTSRESPONSE']._serialized_end=481
   _globals['_DIAGNOSEREQUEST']._serialized_start=484
-  _globals['_DIAGNOSEREQUEST']._serialized_end=710
-  _globals['_DIAGNOSEREQUEST_EVIDENCEENTRY']._serialized_start=663
-  _globals['_DIAGNOSEREQUEST_EVIDENCEENTRY']._serialized_end=710
-  _globals['_DIAGNOSERESPONSE']._serialized_start=712
-  _globals['_DIAGNOSERESPONSE']._serialized_end=774
-  _globals['_GETDIAGNOSISREQUEST']._serialized_start=776
-  _globals['_GETDIAGNOSISREQUEST']._serialized_end=832
-  _globals['_GETDIAGNOSISRESPONSE']._serialized_start=834
-  _globals['_GETDIAGNOSISRESPONSE']._serialized_end=900
-  _globals['_LISTDIAGNOSESREQUEST']._serialized_start=902
-  _globals['_LISTDIAGNOSESREQUEST']._serialized_end=985
-  _globals['_LISTDIAGNOSESRESPONSE']._serialized_start=987
-  _globals['_LISTDIAGNOSESRESPONSE']._serialized_end=1079
-  _globals['_WATCHDIAGNOSESREQUEST']._serialized_start=1081
-  _globals['_WATCHDIAGNOSESREQUEST']._serialized_end=1152
-  _globals['_WATCHDIAGNOSESRESPONSE']._serialized_start=1154
-  _globals['_WATCHDIAGNOSESRESPONSE']._serialized_end=1222
-  _globals['_REGISTRYSERVICE']._serialized_start=1225
-  _globals['_REGISTRYSERVICE']._serialized_end=1464
-  _globals['_COALITIONSERVICE']._serialized_start=1467
-  _globals['_COALITIONSERVICE']._serialized_end=1832
+  _globals['_DIAGNOSEREQUEST']._serialized_end=813
+  _globals['_DIAGNOSEREQUEST_EVIDENCEENTRY']._serialized_start=720
+  _globals['_DIAGNOSEREQUEST_EVIDENCEENTRY']._serialized_end=767
+  _globals['_DIAGNOSEREQUEST_HEARDENTRY']._serialized_start=769
+  _globals['_DIAGNOSEREQUEST_HEARDENTRY']._serialized_end=813
+  _globals['_DIAGNOSERESPONSE']._serialized_start=815
+  _globals['_DIAGNOSERESPONSE']._serialized_end=877
+  _globals['_GETDIAGNOSISREQUEST']._serialized_start=879
+  _globals['_GETDIAGNOSISREQUEST']._serialized_end=935
+  _globals['_GETDIAGNOSISRESPONSE']._serialized_start=937
+  _globals['_GETDIAGNOSISRESPONSE']._serialized_end=1003
+  _globals['_LISTDIAGNOSESREQUEST']._serialized_start=1005
+  _globals['_LISTDIAGNOSESREQUEST']._serialized_end=1088
+  _globals['_LISTDIAGNOSESRESPONSE']._serialized_start=1090
+  _globals['_LISTDIAGNOSESRESPONSE']._serialized_end=1182
+  _globals['_WATCHDIAGNOSESREQUEST']._serialized_start=1184
+  _globals['_WATCHDIAGNOSESREQUEST']._serialized_end=1255
+  _globals['_WATCHDIAGNOSESRESPONSE']._serialized_start=1257
+  _globals['_WATCHDIAGNOSESRESPONSE']._serialized_end=1325
+  _globals['_REGISTRYSERVICE']._serialized_start=1328
+  _globals['_REGISTRYSERVICE']._serialized_end=1567
+  _globals['_COALITIONSERVICE']._serialized_start=1570
+  _globals['_COALITIONSERVICE']._serialized_end=1935
 # @@protoc_insertion_point(module_scope)

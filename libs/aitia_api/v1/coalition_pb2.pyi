@@ -229,12 +229,33 @@ class DiagnoseRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class HeardEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CASE_ID_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     SUBJECT_FIELD_NUMBER: _builtins.int
     UNREACHED_FIELD_NUMBER: _builtins.int
     WITH_TRANSCRIPT_FIELD_NUMBER: _builtins.int
     INITIATOR_FIELD_NUMBER: _builtins.int
+    HEARD_FIELD_NUMBER: _builtins.int
     case_id: _builtins.str
     """Up to 200 printable characters. Empty opens a new case under a random id."""
     subject: _builtins.str
@@ -250,6 +271,12 @@ class DiagnoseRequest(_message.Message):
     def unreached(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Agents that the caller could not give their findings. They are reported missing until they revise the case."""
 
+    @_builtins.property
+    def heard(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Set by an initiator, under its name, to the ArgueResponse.findings_stamp that it would give now. If the
+        last dialogue has heard that one, the case is not argued again.
+        """
+
     def __init__(
         self,
         *,
@@ -259,10 +286,11 @@ class DiagnoseRequest(_message.Message):
         unreached: _abc.Iterable[_builtins.str] | None = ...,
         with_transcript: _builtins.bool = ...,
         initiator: _builtins.str = ...,
+        heard: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "evidence", b"evidence", "initiator", b"initiator", "subject", b"subject", "unreached", b"unreached", "with_transcript", b"with_transcript"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "evidence", b"evidence", "heard", b"heard", "initiator", b"initiator", "subject", b"subject", "unreached", b"unreached", "with_transcript", b"with_transcript"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

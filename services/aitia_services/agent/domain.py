@@ -7,6 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter
 
@@ -23,6 +24,7 @@ from aitia.argumentation import (
 )
 from aitia.errors import AitiaError, TooLarge, unknown
 from aitia_api.v1 import agent_pb2
+from aitia_api.v1.coalition_pb2 import DiagnoseRequest
 from aitia_services.agent.alignments import Alignments
 from aitia_services.agent.store import FindingStore
 from aitia_services.runtime import wire
@@ -48,6 +50,14 @@ class DomainMetrics:
         )
 
 
+class _Seat(NamedTuple):
+    """An agent's place in one dialogue."""
+
+    advocate: Advocate
+    version: int  # of the model
+    stamp: int  # of the findings
+
+
 class Domain:
     def __init__(self, agent: CaseAgent, store: FindingStore, alignments: Alignments, metrics: DomainMetrics):
         self._metrics = metrics
@@ -55,7 +65,7 @@ class Domain:
         self.store = store
         self.alignments = alignments
         self.observed = frozenset(agent.observes)
-        self._dialogues: OrderedDict[tuple[str, str], tuple[Advocate, int]] = OrderedDict()
+        self._dialogues: OrderedDict[tuple[str, str], _Seat] = OrderedDict()
         self.argued: OrderedDict[str, float] = OrderedDict()  # cases yet to be explained, by their last turn
         self._longest = math.inf  # CPU seconds of the longest recent turn
 
@@ -87,18 +97,24 @@ class Domain:
         self._metrics.unknown.labels(self.agent.name).inc(sum(len(receipt.unknown) for receipt in receipts))
         return receipts
 
-    async def answer(self, dialogue: str, turn: Turn) -> tuple[Reply, int]:
-        """With the version of the model that gave it."""
-        advocate, version = self._dialogues.get((dialogue, turn.case)) or await self._join(
-            dialogue, turn.case
-        )
+    async def opening(self, case: str) -> DiagnoseRequest:
+        """What to ask of the manager, once findings are stored."""
+        name, stamp = self.agent.name, (await self.store.reports(case)).stamp()
+        return DiagnoseRequest(case_id=case, initiator=name, heard={name: stamp})
+
+    async def answer(self, dialogue: str, turn: Turn) -> agent_pb2.ArgueResponse:
+        seat = self._dialogues.get((dialogue, turn.case)) or await self._join(dialogue, turn.case)
         self.argued[turn.case] = time.monotonic()
         self.argued.move_to_end(turn.case)
         if len(self.argued) > _UNEXPLAINED_KEPT:
             self.argued.popitem(last=False)
         if self._longest < _QUICK_SECONDS:
-            return self._answer(advocate, turn), version
-        return await asyncio.to_thread(self._answer, advocate, turn), version
+            reply = self._answer(seat.advocate, turn)
+        else:
+            reply = await asyncio.to_thread(self._answer, seat.advocate, turn)
+        return agent_pb2.ArgueResponse(
+            reply=wire.put_reply(reply), model_version=seat.version, findings_stamp=seat.stamp
+        )
 
     async def review(self, case: str, shared: Readings) -> agent_pb2.GetFindingsResponse | None:
         """The operators' view of a case; None if nothing is known of it."""
@@ -118,13 +134,14 @@ class Domain:
             clash=await asyncio.to_thread(self.agent.clash, {**readings, **shared}),
         )
 
-    async def _join(self, dialogue: str, case: str) -> tuple[Advocate, int]:
+    async def _join(self, dialogue: str, case: str) -> _Seat:
         # The findings are read once, so any that come later belong to the next revision.
         translator, version = await self.alignments.current(), self.version
-        advocate = translator.join(*(await self.store.findings(case) or ({}, ())))
+        reports = await self.store.reports(case)
+        seat = _Seat(translator.join(*reports.findings()), version, reports.stamp())
         if len(self._dialogues) >= _DIALOGUES_KEPT:
             self._dialogues.popitem(last=False)
-        return self._dialogues.setdefault((dialogue, case), (advocate, version))
+        return self._dialogues.setdefault((dialogue, case), seat)
 
     def _answer(self, advocate: Advocate, turn: Turn) -> Reply:
         start = time.thread_time()

@@ -12,7 +12,6 @@ from grpc.aio import AioRpcError
 from aitia.errors import AitiaError, InputError
 from aitia_api.channels import explain
 from aitia_api.v1.agent_pb2 import Report
-from aitia_api.v1.coalition_pb2 import DiagnoseRequest
 from aitia_services.agent import records
 from aitia_services.agent.domain import Domain
 from aitia_services.runtime import tracing
@@ -92,7 +91,7 @@ class Intake:
 
     async def _open(self, message: Message) -> None:
         await self._registered.wait()  # or the case would be concluded without the agent that opens it
-        request = DiagnoseRequest(case_id=message.key, initiator=self._domain.agent.name)
+        request = await self._domain.opening(message.key)
         try:
             with tracing.span("open the case", parent=message.headers.items(), case=message.key):
                 await self._coalition.Diagnose(request, timeout=_CALL_SECONDS)

@@ -13,7 +13,7 @@ from aitia.argumentation import CaseAgent
 from aitia.errors import InputError, TooLarge, unknown
 from aitia_api.v1 import agent_pb2 as pb
 from aitia_api.v1 import feedback_pb2
-from aitia_api.v1.coalition_pb2 import Agent, DiagnoseRequest
+from aitia_api.v1.coalition_pb2 import Agent
 from aitia_api.v1.coalition_pb2_grpc import CoalitionServiceStub
 from aitia_api.v1.diagnosis_pb2 import Diagnosis
 from aitia_services.agent.alarms import fleet
@@ -132,8 +132,7 @@ class AgentServicer:
         if isinstance(domain, Liaison):  # its incidents carry their own versions
             return pb.ArgueResponse(reply=wire.put_reply(await domain.answer(request.dialogue_id, turn)))
         await self._learners[request.agent].steward.ready()
-        reply, version = await domain.answer(request.dialogue_id, turn)
-        return pb.ArgueResponse(reply=wire.put_reply(reply), model_version=version)
+        return await domain.answer(request.dialogue_id, turn)
 
     @allow(Role.MANAGER)
     async def Greet(self, request: pb.GreetRequest, call: Call) -> pb.GreetResponse:
@@ -168,7 +167,7 @@ class AgentServicer:
         await domain.store.add(request.reports, time.time())
         receipts = domain.count(request.reports)
         cases = () if request.hold else dict.fromkeys(report.case_id for report in request.reports)
-        diagnoses = await asyncio.gather(*(self._open(request.agent, case, call) for case in cases))
+        diagnoses = await asyncio.gather(*(self._open(domain, case, call) for case in cases))
         return pb.ReportFindingsResponse(receipts=receipts, diagnoses=diagnoses)
 
     @allow(Role.READ)
@@ -182,12 +181,11 @@ class AgentServicer:
             )
         return review
 
-    async def _open(self, agent: str, case: str, call: Call) -> Diagnosis:
-        request = DiagnoseRequest(case_id=case, initiator=agent)
+    async def _open(self, domain: Domain, case: str, call: Call) -> Diagnosis:
         try:
             async with self._opening:
                 timeout = min(call.remaining(), _LONGEST_CALL_SECONDS)
-                response = await self._coalition.Diagnose(request, timeout=timeout)
+                response = await self._coalition.Diagnose(await domain.opening(case), timeout=timeout)
                 return visible(call.caller, response.diagnosis)
         except AioRpcError as error:
             reason = (

@@ -1,13 +1,15 @@
 """An agent's findings, as they were reported."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from aitia.argumentation import Dispute, Observation, reconcile
 from aitia_api.v1.agent_pb2 import Report
-from aitia_services.runtime.database import Database
+from aitia_services.runtime.database import Database, execute
 from aitia_services.runtime.retention import delete_some
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -37,6 +39,28 @@ _OF_CASE = sa.select(_REPORTS.c.received, _REPORTS.c.report).where(
 )
 
 
+class Reports(NamedTuple):
+    """All those on one case."""
+
+    rows: Sequence[tuple[float, bytes]]  # each with the time at which it came
+
+    def stamp(self) -> int:
+        """It changes with each report. The readings do not enter it, since they could be searched for."""
+        times = repr(sorted([received for received, _ in self.rows]))
+        return int.from_bytes(hashlib.blake2b(times.encode(), digest_size=8).digest())
+
+    def findings(self) -> tuple[dict[str, str], tuple[Dispute, ...]]:
+        reports = [(received, Report.FromString(body)) for received, body in self.rows]
+        if len(reports) == 1:
+            readings = reports[0][1].readings
+            return {name: value for name in readings if (value := readings[name])}, ()
+        return reconcile(
+            Observation(name, value, report.source, _time(report, received))
+            for received, report in reports
+            for name, value in report.readings.items()
+        )
+
+
 class FindingStore:
     def __init__(self, database: Database, agent: str):
         self.database = database
@@ -52,7 +76,7 @@ class FindingStore:
             for r, time in reports
         ]
         if rows:
-            connection.execute(_INSERT, rows)
+            execute(connection, _INSERT, *rows)
 
     def expire(self, connection: sa.Connection, before: float) -> int:
         """A case keeps all of its reports while any of them is recent."""
@@ -64,18 +88,11 @@ class FindingStore:
 
     async def findings(self, case: str) -> tuple[dict[str, str], tuple[Dispute, ...]] | None:
         """The agreed readings and the disputes, or None if nothing was reported."""
-        rows = await self.database.look_up(_OF_CASE, {"agent": self._agent, "case": case})
-        reports = [(received, Report.FromString(body)) for received, body in rows]
-        if not reports:
-            return None
-        if len(reports) == 1:
-            readings = reports[0][1].readings
-            return {name: value for name in readings if (value := readings[name])}, ()
-        return reconcile(
-            Observation(name, value, report.source, _time(report, received))
-            for received, report in reports
-            for name, value in report.readings.items()
-        )
+        reports = await self.reports(case)
+        return reports.findings() if reports.rows else None
+
+    async def reports(self, case: str) -> Reports:
+        return Reports(await self.database.look_up(_OF_CASE, {"agent": self._agent, "case": case}))
 
 
 def _time(report: Report, received: float) -> float:

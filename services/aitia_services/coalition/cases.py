@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from aitia.argumentation import Absence, Dialogue
+from aitia.argumentation import Absence, Dialogue, Settings
 from aitia.argumentation import Diagnosis as Conclusion
 from aitia.argumentation.agents import check_name
 from aitia.errors import AitiaError
@@ -20,7 +20,7 @@ from aitia_api.v1.diagnosis_pb2 import Diagnosis
 from aitia_services.coalition.feedback.combination import Combination
 from aitia_services.coalition.registry import Registry
 from aitia_services.coalition.rounds import drive
-from aitia_services.coalition.store import CoalitionStore, Superseded
+from aitia_services.coalition.store import CoalitionStore, Stored, Superseded
 from aitia_services.runtime import logs, wire
 from aitia_services.runtime.database import StoreError
 from aitia_services.runtime.rpc import SECONDS_BUCKETS, Call, Refusal
@@ -45,7 +45,8 @@ log = logging.getLogger(__name__)
 
 class _Metrics:
     def __init__(self, registry: CollectorRegistry):
-        self.stored = Counter("aitia_diagnoses", "Revisions stored.", ["outcome"], registry=registry)
+        stored = Counter("aitia_diagnoses", "Revisions stored.", ["outcome"], registry=registry)
+        self.stored = {outcome: stored.labels(outcome) for outcome in ("complete", "partial")}
         self.absences = Counter(
             "aitia_absences", "Agents missing from a dialogue.", ["reason"], registry=registry
         )
@@ -61,8 +62,6 @@ class _Metrics:
             registry=registry,
             buckets=SECONDS_BUCKETS,
         )
-        for outcome in ("complete", "partial"):
-            self.stored.labels(outcome)
 
 
 class Cases:
@@ -135,17 +134,24 @@ class Cases:
     async def _revise(self, case: str, request: DiagnoseRequest, call: Call) -> Diagnosis:
         previous = await self._store.latest(case) if request.case_id else None
         standing = _merged(previous.request if previous else DiagnoseRequest(), request)
-        conclusion, received, versions = await self._argue(case, standing, request.initiator, call)
+        same = previous if previous and previous.request == standing else None
+        # Agents that get their findings together all ask, and the first dialogue has heard them all.
+        if same and request.heard and request.heard.items() <= same.heard.items():
+            return await self._shown(same, request)
+        settings, version = await self._combination.current()
+        conclusion, received = await self._argue(case, standing, request.initiator, settings, call)
         if not (previous or conclusion.participants or conclusion.missing):
             raise Refusal(
                 StatusCode.FAILED_PRECONDITION, f"every agent declined the subject {standing.subject!r}"
             )
-        diagnosis = wire.put_diagnosis(conclusion)
-        if previous and previous.request == standing and _same_outcome(previous.diagnosis, diagnosis):
-            await self._store.confirm(previous, time.time())
-            full = await self._store.get(case) if request.with_transcript else None
-            return full or previous.diagnosis
-        diagnosis.MergeFrom(versions)
+        diagnosis, heard = wire.put_diagnosis(conclusion), _heard(conclusion, received)
+        if same and _same_outcome(same.diagnosis, diagnosis):
+            await self._store.confirm(same._replace(heard=heard), time.time())
+            return await self._shown(same, request)
+        diagnosis.combination_version = version
+        for (agent, _), response in received.items():
+            if response.reply.HasField("argument"):
+                diagnosis.model_versions[agent] = response.model_version
         diagnosis.revision = previous.diagnosis.revision + 1 if previous else 1
         diagnosis.create_time.FromNanoseconds(time.time_ns())
         transcript = Diagnosis()
@@ -153,35 +159,45 @@ class Cases:
         awaited = [
             a for a, why in conclusion.missing.items() if why in _PASSING and a not in standing.unreached
         ]
+        standing.heard.update(heard)
         await self._store.add(previous, standing, diagnosis, transcript.SerializeToString(), awaited)
-        self.stored.set()
-        self.stored = asyncio.Event()
-        self._metrics.stored.labels("partial" if diagnosis.partial else "complete").inc()
-        log.info(
-            "stored revision %d%s", diagnosis.revision, ", which is partial" if diagnosis.partial else ""
-        )
+        self._announce(diagnosis)
         if request.with_transcript:
             diagnosis.MergeFrom(transcript)
         return diagnosis
 
+    async def _shown(self, stored: Stored, request: DiagnoseRequest) -> Diagnosis:
+        diagnosis = stored.diagnosis
+        whole = request.with_transcript and await self._store.get(diagnosis.case_id, diagnosis.revision)
+        return whole or diagnosis
+
+    def _announce(self, diagnosis: Diagnosis) -> None:
+        self.stored.set()
+        self.stored = asyncio.Event()
+        self._metrics.stored["partial" if diagnosis.partial else "complete"].inc()
+        log.info("stored revision %d%s", diagnosis.revision, ", which is partial" * diagnosis.partial)
+
     async def _argue(
-        self, case: str, standing: DiagnoseRequest, initiator: str, call: Call
-    ) -> tuple[Conclusion, wire.Received, Diagnosis]:
-        """The last holds only the versions that were used."""
+        self, case: str, standing: DiagnoseRequest, initiator: str, settings: Settings, call: Call
+    ) -> tuple[Conclusion, wire.Received]:
         await self._registry.refresh()
         invited = self._registry.invited(*standing.unreached, *filter(None, [initiator]))
         if not invited:
             raise Refusal(StatusCode.FAILED_PRECONDITION, "no agent is registered")
-        settings, version = await self._combination.current()
-        versions: dict[str, int] = {}
         dialogue = Dialogue(case, invited, settings, dict(standing.evidence), standing.subject)
         limit = Call.within(min(self._deadline, call.remaining() * _SHARE_FOR_ARGUING))
-        received = await drive(dialogue, self._registry, standing.unreached[:], limit, versions)
+        received = await drive(dialogue, self._registry, standing.unreached[:], limit)
         conclusion = dialogue.diagnosis()
         self._metrics.rounds.observe(conclusion.rounds)
         for absence in conclusion.missing.values():
             self._metrics.absences.labels(absence).inc()
-        return conclusion, received, Diagnosis(model_versions=versions, combination_version=version)
+        return conclusion, received
+
+
+def _heard(conclusion: Conclusion, received: wire.Received) -> dict[str, int]:
+    """The stamp of the findings of each agent that had its whole say."""
+    stamps = {agent: response.findings_stamp for (agent, _), response in received.items()}
+    return {} if conclusion.cut else {a: stamp for a, stamp in stamps.items() if a not in conclusion.missing}
 
 
 def _merged(earlier: DiagnoseRequest, request: DiagnoseRequest) -> DiagnoseRequest:

@@ -31,16 +31,9 @@ log = logging.getLogger(__name__)
 
 
 async def drive(
-    dialogue: Dialogue,
-    registry: Registry,
-    unreached: Collection[str],
-    limit: Call,
-    versions: dict[str, int] | None = None,
+    dialogue: Dialogue, registry: Registry, unreached: Collection[str], limit: Call
 ) -> wire.Received:
-    """Run the dialogue to its close, which comes by the deadline of `limit`. Returns the valid replies.
-
-    `versions` is given the version of the model behind each agent's last argument.
-    """
+    """Run the dialogue to its close, which comes by the deadline of `limit`. Returns the valid responses."""
     dialogue_id = secrets.token_hex(12)
     received = {}
 
@@ -54,9 +47,7 @@ async def drive(
                 if (message.agent, message.round) != (name, turn.round):
                     raise InputError("it is for another agent or round")
                 dialogue.receive(wire.get_reply(message))
-                received[name, turn.round] = message
-                if versions is not None and message.HasField("argument"):
-                    versions[name] = response.model_version
+                received[name, turn.round] = response
                 return
             except AioRpcError as error:
                 # Only the code is kept: the details are the agent's own business.

@@ -1,17 +1,16 @@
 """The manager's tables. Messages are stored as protobuf, beside the columns that are searched."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.exc import IntegrityError
 
 from aitia.errors import AitiaError
 from aitia_api.v1.coalition_pb2 import Agent, DiagnoseRequest
 from aitia_api.v1.diagnosis_pb2 import Diagnosis
 from aitia_services.runtime import wire
-from aitia_services.runtime.database import Database, upsert
+from aitia_services.runtime.database import Database, execute, upsert
 from aitia_services.runtime.kafka.publication import Publication
 from aitia_services.runtime.retention import delete_some
 
@@ -94,6 +93,16 @@ _OF_CASE = _D.case_id == sa.bindparam("case")
 _LATEST = sa.select(_D.request, _D.summary, _D.confirmations).where(_OF_CASE, _D.latest)
 _NEWEST = sa.select(_D.summary, _D.transcript).where(_OF_CASE, _D.latest)
 _REVISION = sa.select(_D.summary, _D.transcript).where(_OF_CASE, _D.revision == sa.bindparam("revision"))
+_CHANGE = _DIAGNOSES.update().where(
+    _D.sequence == sa.bindparam("read"), _D.latest, _D.confirmations == sa.bindparam("confirmed")
+)
+_MISS, _FORGIVE = _ABSENCES.insert(), _ABSENCES.delete().where(_ABSENCES.c.case_id == sa.bindparam("case"))
+_MISSED = (
+    sa.select(_ABSENCES.c.case_id)
+    .where(_ABSENCES.c.agent == sa.bindparam("agent"))
+    .order_by(_ABSENCES.c.sequence.desc())
+    .limit(100)
+)
 _ALL_AGENTS = sa.select(_AGENTS.c.name, _AGENTS.c.agent)
 
 
@@ -105,12 +114,13 @@ class Stored(NamedTuple):
     request: DiagnoseRequest
     diagnosis: Diagnosis
     confirmations: int
+    heard: Mapping[str, int]  # by the last dialogue; it is stored inside the request
 
 
 def _change(connection: sa.Connection, read: Stored, **values: object) -> None:
     """Compare and set, on the revision that was the latest when the dialogue began."""
-    same = (_D.sequence == read.diagnosis.sequence) & _D.latest & (_D.confirmations == read.confirmations)
-    if not connection.execute(_DIAGNOSES.update().where(same).values(**values)).rowcount:
+    same = {"read": read.diagnosis.sequence, "confirmed": read.confirmations}
+    if not execute(connection, _CHANGE, same | values).rowcount:
         raise Superseded
 
 
@@ -153,10 +163,12 @@ class CoalitionStore:
         case, created = summary.case_id, summary.create_time.ToMicroseconds()
 
         def work(connection: sa.Connection) -> None:
-            summary.sequence = connection.execute(_NEXT).scalar_one()
+            summary.sequence = execute(connection, _NEXT, {}).fetchall()[0][0]
             if previous:
                 _change(connection, previous, latest=False)
-                connection.execute(_ABSENCES.delete().where(_ABSENCES.c.case_id == case))
+                execute(connection, _FORGIVE, {"case": case})
+            elif execute(connection, _LATEST, {"case": case}).fetchall():
+                raise Superseded
             row = {
                 "sequence": summary.sequence,
                 "case_id": case,
@@ -169,13 +181,10 @@ class CoalitionStore:
                 "summary": summary.SerializeToString(),
                 "transcript": transcript,
             }
-            try:
-                connection.execute(_INSERT, row)
-            except IntegrityError:
-                raise Superseded from None
+            execute(connection, _INSERT, row)
             if awaited:
                 rows = [{"case_id": case, "agent": agent, "sequence": summary.sequence} for agent in awaited]
-                connection.execute(_ABSENCES.insert(), rows)
+                execute(connection, _MISS, *rows)
             event = f"{case}/{summary.revision}/{created}"  # a case that has expired starts again at 1
             self._diagnoses.add(connection, case, event, summary)
             if self._arguments.enabled:
@@ -186,11 +195,10 @@ class CoalitionStore:
 
     async def confirm(self, previous: Stored, now: float) -> None:
         """Note an unchanged outcome, so that a dialogue that began before it cannot replace it."""
-        await self.database.write(
-            lambda connection: _change(
-                connection, previous, confirmations=previous.confirmations + 1, argued=now
-            )
-        )
+        request = DiagnoseRequest(heard=previous.heard)
+        request.MergeFrom(previous.request)
+        changes = {"confirmations": previous.confirmations + 1, "request": request.SerializeToString()}
+        await self.database.write(lambda connection: _change(connection, previous, argued=now, **changes))
 
     def expire(self, connection: sa.Connection, before: float) -> int:
         """A case keeps all of its revisions while any of them was argued recently."""
@@ -205,8 +213,11 @@ class CoalitionStore:
 
     async def latest(self, case: str) -> Stored | None:
         """The newest revision without its transcript, and the request that it answered."""
-        for request, summary, confirmations in await self.database.look_up(_LATEST, {"case": case}):
-            return Stored(DiagnoseRequest.FromString(request), Diagnosis.FromString(summary), confirmations)
+        for body, summary, confirmations in await self.database.look_up(_LATEST, {"case": case}):
+            request = DiagnoseRequest.FromString(body)
+            heard = dict(request.heard)
+            request.ClearField("heard")
+            return Stored(request, Diagnosis.FromString(summary), confirmations, heard)
         return None
 
     async def get(self, case: str, revision: int = 0) -> Diagnosis | None:
@@ -234,11 +245,4 @@ class CoalitionStore:
 
     async def missed_by(self, agent: str) -> list[str]:
         """The newest few cases that were concluded without an agent."""
-        columns = _ABSENCES.c
-        query = (
-            sa.select(columns.case_id)
-            .where(columns.agent == agent)
-            .order_by(columns.sequence.desc())
-            .limit(100)
-        )
-        return [case for (case,) in await self._rows(query)]
+        return [case for (case,) in await self.database.look_up(_MISSED, {"agent": agent})]

@@ -19,6 +19,7 @@ from aitia.argumentation import (
 from aitia.errors import InputError
 from aitia_api.v1 import argumentation_pb2 as pb
 from aitia_api.v1 import diagnosis_pb2
+from aitia_api.v1.agent_pb2 import ArgueResponse
 
 _Item = TypeVar("_Item")
 
@@ -28,7 +29,7 @@ _PAGE_SIZE = 50
 _MAX_PAGE_SIZE = 1000
 _PAGE_BYTES = 3 * 2**20  # below the 4 MB that a gRPC client takes by default
 
-Received = Mapping[tuple[str, int], pb.Reply]  # by agent and round
+Received = Mapping[tuple[str, int], ArgueResponse]  # by agent and round, oldest first
 
 _ACTS = {act: pb.Act.Value(f"ACT_{act.name}") for act in Act}
 _ABSENCES = {absence: pb.Absence.Value(f"ABSENCE_{absence.name}") for absence in Absence}
@@ -193,7 +194,7 @@ def get_turn(message: pb.Turn) -> Turn:
 
 
 def put_reply(reply: Reply) -> pb.Reply:
-    message = pb.Reply(agent=reply.agent, round=reply.round, act=_ACTS[reply.act])
+    message = pb.Reply(agent=reply.agent, round=reply.round, act=_ACTS[reply.act], rests=reply.rests)
     if reply.argument:
         _put_argument(reply.argument, message.argument)
     if reply.absence:
@@ -206,7 +207,7 @@ def get_reply(message: pb.Reply) -> Reply:
     if act is None or (act is Act.ARGUE) != message.HasField("argument"):
         raise InputError("a reply needs an act, and an argument exactly when it argues")
     argument = _get_argument(message.argument) if act is Act.ARGUE else None
-    return Reply(message.agent, message.round, act, argument, ABSENCE_OF.get(message.absence))
+    return Reply(message.agent, message.round, act, argument, ABSENCE_OF.get(message.absence), message.rests)
 
 
 def put_diagnosis(diagnosis: Diagnosis) -> diagnosis_pb2.Diagnosis:
@@ -236,7 +237,7 @@ def put_diagnosis(diagnosis: Diagnosis) -> diagnosis_pb2.Diagnosis:
 def put_transcript(diagnosis: Diagnosis, message: diagnosis_pb2.Diagnosis, received: Received) -> None:
     """Add the transcript to `message`. Replies that were `received` as messages are not converted again."""
     for entry in diagnosis.transcript:
-        reply = entry.reply
-        line = message.transcript.add(reply=received.get((reply.agent, reply.round)) or put_reply(reply))
+        response = received.get((entry.reply.agent, entry.reply.round))
+        line = message.transcript.add(reply=response.reply if response else put_reply(entry.reply))
         for agent, relation in entry.relations.items():
             line.relations[agent] = _RELATIONS[relation]
