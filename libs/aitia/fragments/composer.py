@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 
@@ -117,7 +117,9 @@ class _Composer:
 
     def finish(self, shared: Mapping[str, Sequence[str]], party: str) -> Network:
         edges = np.concatenate(self._edges)
-        edges = np.concatenate([edges, self._vague_edges(edges), self._path_edges()])
+        rooted, *islands = self._regions()
+        paths = self._path_edges([*rooted, *chain(*islands)])
+        edges = np.concatenate([edges, self._vague_edges(edges), paths])
         owners: dict[int, str] = {}
         if shared:
             edges = self._split_boundary(edges, shared, party, owners)
@@ -144,9 +146,8 @@ class _Composer:
         scales = np.ones(count)
         scales[list(self._scales)] = list(self._scales.values())
         arrays = nodes, edges[:, :3].copy(), by_source[:, 3].copy(), scales
-        return Network(
-            self._library, keys, self._index, *arrays, self._parameters, self._alarms, self._actions, owners
-        )
+        tables = self._parameters, self._alarms, self._actions, owners
+        return Network(self._library, keys, self._index, *arrays, *tables, [*map(np.array, islands)])
 
     def _parameter(self, parameter: Parameter) -> int:
         self._parameters.append(parameter)
@@ -199,15 +200,25 @@ class _Composer:
         kept: net.Table = copies[first[(copies[first, 2] != net.BLOCKING) | (repeats >= parts)]]
         return kept
 
-    def _path_edges(self) -> net.Table:
-        """Each node's paths, those towards a root first. What no root ever reaches is never cut off."""
-        reached = sorted(self._roots)
+    def _regions(self) -> list[list[int]]:
+        """The nodes that the roots reach, nearest first; then each island, from its best connected node."""
+        seen = set(self._roots)
+
+        def walk(reached: list[int]) -> list[int]:
+            seen.update(reached)
+            for node in reached:
+                fresh = dict.fromkeys(other for _, other in sorted(self._paths[node]) if other not in seen)
+                seen.update(fresh)
+                reached += fresh
+            return reached
+
+        rooted = walk(sorted(self._roots))
+        hubs = sorted(self._paths, key=lambda node: (-len(self._paths[node]), node))
+        return [rooted, *(walk([hub]) for hub in hubs if hub not in seen)]
+
+    def _path_edges(self, reached: Sequence[int]) -> net.Table:
+        """Each node's paths, first those to the nodes that were `reached` first."""
         rank = {node: position for position, node in enumerate(reached)}
-        for node in reached:
-            for _, other in sorted(self._paths[node]):
-                if other not in rank:
-                    rank[other] = len(reached)
-                    reached.append(other)
         rows = [
             (blocker, other, net.PATH, node)
             for node in reached

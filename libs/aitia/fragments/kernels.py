@@ -39,8 +39,8 @@ from aitia.jit import bare_kernel
 # OWN_SCALE multiplies the leak of a raised alarm for what else is known of this raise.
 # SPREAD is scratch for `weigh`: the log of what a doubtful state's other value has added to the sum.
 SCALE, BONUS, SINCE, UNTIL, ODDS, OWN_SCALE, SPREAD = range(7)
-# Columns of `marks`.
-NOW, BEFORE, WISH, RAISED, QUEUED, TOUCHED, SEEN = range(7)
+# Columns of `marks`. ROOT is set on the nodes of a connectivity gate that are never cut off.
+NOW, BEFORE, WISH, RAISED, QUEUED, TOUCHED, SEEN, ROOT = range(8)
 # A wish gives way to a certain cause or to the lack of any. A pin never does, and has no probability.
 NO_WISH, WISH_OFF, WISH_ON, PINNED = range(4)
 # Rows of `numbers`: by parameter, by alarm type twice, and the frame.
@@ -129,7 +129,7 @@ def _reconnect(nodes: Array, edges: Array, marks: Array, work: Array, node: int)
             news = news or not (marks[blocker, NOW] or marks[edges[edge, PARAMETER], NOW])
         else:
             news = news or (marks[blocker, NOW] != 0 and marks[blocker, TOUCHED] != 0)
-    if nodes[node, NEEDED] or not news:
+    if marks[node, ROOT] or not news:
         return 0
     # Depth first, and paths are sorted towards the root, so an intact way home costs only its length.
     # A second walk, over what was cut off, follows if there is a way home.
@@ -147,7 +147,7 @@ def _reconnect(nodes: Array, edges: Array, marks: Array, work: Array, node: int)
             far = edges[edge, PARAMETER]
             if marks[edges[edge, SOURCE], NOW] or marks[far, SEEN] or (walk and not marks[far, NOW]):
                 continue
-            if nodes[far, NEEDED]:
+            if marks[far, ROOT]:
                 home = True
                 break
             marks[far, SEEN] = 1

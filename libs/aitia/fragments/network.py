@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aitia.arrays import Floats
+from aitia.arrays import Floats, Ints
 from aitia.fragments.library import Library
 from aitia.fragments.schema import Alarm
 
@@ -53,6 +53,8 @@ class Network:
     alarms: dict[str, Alarm]  # by alarm type, in the order of ALARM_TYPE
     actions: dict[int, str]  # by rate parameter
     owners: Mapping[int, str]  # by node on the boundary: the party that counts its probability
+    # The parts of a connectivity gate that have no root, each with its best connected node first.
+    islands: list[Ints]
 
     def name(self, node: int) -> str:
         key = self.keys[node]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import lru_cache
 from itertools import accumulate, chain
 from typing import Any
@@ -40,6 +41,9 @@ class World:
         self.reals[:, k.SCALE], self.reals[:, k.ODDS], self.reals[:, k.OWN_SCALE] = network.scales, 1, 1
         self.reals[:, k.SINCE], self.reals[:, k.UNTIL] = math.inf, -math.inf
         self.marks = np.zeros((count, 8), np.int8)
+        self.marks[:, k.ROOT] = network.nodes[:-1, net.NEEDED] > 0
+        for island in network.islands:
+            self.marks[island, k.ROOT] = 1
         self.numbers = np.zeros((4, max(len(network.parameters), 3)))
         self.numbers[k.VALUES, : len(network.parameters)] = [*map(starting_value, network.parameters)]
         self.numbers[k.PRESENCE], self.numbers[k.MATURITY] = 0.95, 1
@@ -54,6 +58,15 @@ class World:
         self.parents = lru_cache(2**17)(self._parents)
         self.suspects = lru_cache(2**17)(self._suspects)
         self.fan_out: Any = np.diff(network.nodes[:, net.FIRST_CHILD]).data
+
+    def twin(self) -> "World":
+        """A world with its own faults, raised alarms and roots, which follows this one's other evidence."""
+        twin = copy(self)
+        twin.marks = np.zeros_like(self.marks)
+        twin.marks[:, k.ROOT] = self.marks[:, k.ROOT]
+        twin.holds = twin.marks[:, k.NOW].data
+        twin._arrays = (*self._arrays[:4], twin.marks, *self._arrays[5:])
+        return twin
 
     def wish(self, wishes: Wishes) -> tuple[float, list[int]]:
         """Returns the log of the gain in probability, and the nodes whose value or parents changed."""

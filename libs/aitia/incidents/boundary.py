@@ -19,7 +19,7 @@ from aitia.fragments import kernels as k
 from aitia.fragments import network as net
 from aitia.fragments.search import Solution
 from aitia.fragments.world import WINDOW
-from aitia.incidents.cases import Case
+from aitia.incidents.cases import STORM, Case
 from aitia.incidents.findings import Verdict
 from aitia.incidents.learning import Learner
 from aitia.incidents.reasoner import Reasoner
@@ -28,7 +28,6 @@ Config = frozenset[str]
 
 YES, NO = "yes", "no"
 NOTHING: Config = frozenset()
-STORM = 200  # alarms in one case
 
 _TOPIC = "boundary"
 _TOUCHED = 3e-4  # a suspect this likely is worth asking about, since the neighbour may hold the rest

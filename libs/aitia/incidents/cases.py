@@ -8,6 +8,7 @@ import msgspec
 from aitia.alarms.conditions import ConditionKey
 
 LASTING = 240.0  # seconds from which one duration is as good as another
+STORM = 200  # alarms in one case
 
 
 class Observation(msgspec.Struct, array_like=True, gc=False, eq=False):

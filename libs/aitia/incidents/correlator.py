@@ -19,37 +19,32 @@ is one central agent and summons nobody. For a new topology or library, build a 
 Calls must not overlap.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from heapq import heappop, heappush
 from math import inf
 
-from msgspec.structs import replace
-
-from aitia.alarms.conditions import Change, Condition, ConditionKey, Timing
-from aitia.alarms.conditions import Event as AlarmEvent
+from aitia.alarms.conditions import Change, Timing
 from aitia.alarms.lifecycle import Lifecycle
 from aitia.fragments import messages
 from aitia.fragments.export import Situation
 from aitia.fragments.library import Library
-from aitia.fragments.search import in_reach
 from aitia.fragments.tangles import untangle
-from aitia.incidents.boundary import STORM, Boundary, BoundaryAdvocate, Subject
-from aitia.incidents.cases import Case, Header, Observation, Ties
+from aitia.incidents.boundary import Boundary, BoundaryAdvocate, Subject
+from aitia.incidents.cases import STORM, Case, Header, Observation
+from aitia.incidents.docket import Docket
 from aitia.incidents.examining import Examiner
 from aitia.incidents.findings import Finding, Verdict
 from aitia.incidents.learning import Learner, Probabilities
 from aitia.incidents.ledger import Claim, Ledger
 from aitia.incidents.reasoner import Reasoner
 from aitia.incidents.records import UNEXPLAINED, Cause, Effect, Incident, Settings, Summons
-from aitia.incidents.showing import WATCH, Fate, fate_of_strays
+from aitia.incidents.showing import Fate, fate_of_strays
 from aitia.incidents.storage import Counters, Stored, Writer
+from aitia.incidents.tracking import Tracker
 from aitia.topology.model import Topology
 from aitia.topology.resources import label_of
 
-_CASE, _INCIDENT = range(2)
-_ALARMS_A_SECOND = 1000  # a case of more alarms than this waits longer between solutions
-_DIALOGUE_COST = 5  # so does one that needs a coalition, by this factor
 _ADJOURNMENTS = 6  # windows after its last alarm for which a partial case stays open
 
 
@@ -78,14 +73,14 @@ class Correlator:
         self.learner = Learner(reasoner.world, stored.learnt, habits)
         self._ledger = Ledger(reasoner, domain, self.settings, self._writer.touch)
         self.examiner = Examiner(self.boundary, self._ledger, self.scene, domain or "")
-        self._ties = Ties(self.settings.window, self._plausible)
-        self._cases: dict[int, Case] = {}
-        self._observations: dict[int, Observation] = {}
-        self._newest: dict[ConditionKey, Observation] = {}
-        self._stale: dict[str, None] = {}  # incidents whose alarms have cleared or come back
-        self._timers: list[tuple[float, int, int, str]] = []
+        self._tracker = Tracker(reasoner, self._ledger, self._counters, self.settings, self._writer.touch)
+        self._docket = Docket(
+            topology, reasoner.world, self._ledger, self._counters, self.settings, self._writer
+        )
+        self._reviews: list[
+            tuple[float, str]
+        ] = []  # when to look at an incident, or with no name at stale ones
         self._summonses: list[Summons] = []
-        self._news = 0
         self._restore(stored)
 
     @property
@@ -95,7 +90,7 @@ class Correlator:
     @property
     def due(self) -> float:
         """When `advance` next has work, if no alarm comes first. It may be early, never late."""
-        return self._timers[0][0] if self._timers else inf
+        return min(self._docket.due, self._reviews[0][0] if self._reviews else inf)
 
     def incidents(self) -> list[Incident]:
         """The open ones."""
@@ -111,7 +106,7 @@ class Correlator:
         record = self._ledger.records.get(incident)
         if record is None:
             return None
-        case = self._cases.get(record.case)
+        case = self._docket.cases.get(record.case)
         if case is None:
             start = record.incident.start
             members = self._ledger.members[incident].values()
@@ -131,13 +126,13 @@ class Correlator:
         self.lifecycle.advance(now)
         for change in self.lifecycle.drain():
             self._observe(change)
-        while self._timers and self._timers[0][0] <= now and most > 0:
-            time, kind, number, name = heappop(self._timers)
+        while (due := self.due) < inf and due <= now and most > 0:
             self._review_stale()
-            if kind == _INCIDENT:
+            if due < self._docket.due:
+                _, name = heappop(self._reviews)
                 if (record := self._ledger.records.get(name)) and record.closes <= now:
                     self._ledger.review(name, now)
-            elif (case := self._cases.get(number)) and case.header.due == time:
+            elif case := self._docket.take():
                 self._solve(case)
                 most -= 1
         if now >= self._counters.sweep:
@@ -154,8 +149,8 @@ class Correlator:
         self._writer.hints = True
         for hint in hints:
             suspects = self.reasoner.world.suspects(self.reasoner.network.index[hint.node])
-            for case in self._ties.during(suspects, hint.start, hint.until):
-                self._hurry(case)
+            for case in self._docket.ties.during(suspects, hint.start, hint.until):
+                self._docket.hurry(case)
         return hints
 
     def enter(self, incident: str, test: str, outcome: str, now: float) -> list[Effect]:
@@ -174,8 +169,8 @@ class Correlator:
         self._counters.now = max(now, self.now)
         self._review_stale()
         domain, _, number = case.rpartition("/")[0].rpartition("/")
-        own = self._cases.get(int(number)) if domain == self.domain and number.isdecimal() else None
-        return BoundaryAdvocate(self.domain or "", self.boundary, self, own, self._news)
+        own = self._docket.cases.get(int(number)) if domain == self.domain and number.isdecimal() else None
+        return BoundaryAdvocate(self.domain or "", self.boundary, self, own, self._docket.news)
 
     def conclude(self, advocate: BoundaryAdvocate, now: float) -> list[Effect]:
         """Publish what a closed dialogue means for this domain."""
@@ -184,10 +179,10 @@ class Correlator:
         case = advocate.case()
         if case is not None and not case.settled and advocate.subject is not None:
             header = case.header
-            if header.id not in self._cases:
+            if header.id not in self._docket.cases:
                 if not advocate.blames_us():
                     return self._effects()
-                self._enter(case)
+                self._docket.enter(case)
             header.argued, header.awaited = True, False
             header.settles = max(
                 header.settles, min(advocate.subject.settles, self.now + self.settings.window)
@@ -196,18 +191,18 @@ class Correlator:
             verdict, header.anchors, partial = advocate.verdict(self.learner if final else None)
             if partial:
                 self._adjourn(header)
-            self._ties.add(self.boundary.ties(header.anchors), case, header.last)
+            self._docket.ties.add(self.boundary.ties(header.anchors), case, header.last)
             self._publish(case, verdict, partial)
             # What came during the dialogue was weighed only against configurations tabled without it.
             if case.news > advocate.news and not case.settled:
-                self._hurry(case)
+                self._docket.hurry(case)
         return self._effects()
 
     def checkpoint(self) -> dict[str, bytes | None]:
         """The rows that changed since the last call, the lifecycle's among them; None deletes a row."""
         self._review_stale()
         self._counters.book = self._ledger.totals
-        rows = self._writer.rows(self._counters, self._observations, self._cases, self._ledger)
+        rows = self._writer.rows(self._counters, self._tracker.observations, self._docket.cases, self._ledger)
         return self.lifecycle.checkpoint() | rows | self._writer.model(self.reasoner, self.learner)
 
     @contextmanager
@@ -218,155 +213,32 @@ class Correlator:
 
     def gather(self, case: Case | None, variables: Sequence[str], subject: Subject) -> Case:
         """One case for the open ones that bear on some boundary variables; a blank one if none do."""
-        found = self._ties.during(self.boundary.ties(variables), subject.start, subject.last)
-        if case and case.header.id in self._cases and case not in found:
+        found = self._docket.ties.during(self.boundary.ties(variables), subject.start, subject.last)
+        if case and case.header.id in self._docket.cases and case not in found:
             found.append(case)
         if found:
-            return self._merge(found)
+            return self._docket.merge(found)
         return case or Case(Header(0, subject.start, subject.last, self.now, self.now))
 
     def _observe(self, change: Change) -> None:
-        condition, event = change.condition, change.event
-        observation = self._newest.get(condition.key)
-        case = self._cases.get(observation.case) if observation else None
-        watched = case and case.header.watched
-        recent = case and not watched and change.time - case.header.start <= 4 * self.settings.window
-        if event is AlarmEvent.RENEWED:
-            if not recent:
-                self._renew(observation, condition, change.time)
-        elif event is AlarmEvent.OPENED or (event is AlarmEvent.RERAISED and not recent):
-            self._begin(condition, change.time)
-        elif observation:
-            if event is AlarmEvent.CLOSED and observation.cleared < inf:
-                return
-            if event is AlarmEvent.UPDATED:
-                if case and watched and observation.severity != condition.severity == "critical":
-                    self._schedule(case, self.now)
-                observation.severity = condition.severity
-                # A fault that lasts a day is still a fault, but a stray alarm that does is just chronic.
-                record = self._ledger.records.get(observation.incident)
-                over = condition.chronic and (record is None or record.label[0] == UNEXPLAINED)
-                if over and observation.cleared == inf and change.time > observation.time:
-                    observation.cleared = change.time
-            else:
-                observation.cleared = inf if event is AlarmEvent.RERAISED else change.time
-                if change.time > observation.time and not self._ledger.totals.clears:
-                    self._ledger.totals.clears = True
-                    for other in self._newest.values():
-                        self._note(other)
-                self._note(observation)
-            self._altered(observation)
-
-    def _renew(self, old: Observation | None, condition: Condition, time: float) -> None:
-        """A second raise with no clear between is weighed afresh.
-
-        If it is a reminder, the old fault has stood until now and explains it again.
-        """
-        repeated = bool(old and old.raised)
-        if old and repeated:
-            reminder = self._ledger.totals.clears or time - old.time <= self.settings.memory
-            old.cleared = time if reminder else old.time + 2 * self.settings.window
-            self._altered(old)
-        self._begin(replace(condition, chronic=condition.chronic and self._ledger.totals.clears), time)
-        self._newest[condition.key].repeated = repeated
-
-    def _altered(self, observation: Observation) -> None:
-        observation.expires = inf if observation.cleared == inf else self.now + 6 * self.settings.window
-        self._writer.touch(observation)
-        if observation.incident:
-            if not self._stale:
-                heappush(self._timers, (self.now + self.settings.first_answer, _INCIDENT, 0, ""))
-            self._stale[observation.incident] = None
-
-    def _note(self, observation: Observation) -> None:
-        """In a feed that never clears, an alarm is soon free to be raised again."""
-        lapses = inf if self._ledger.totals.clears else observation.time + 2 * self.settings.window
-        self.reasoner.note(observation.node, observation.time, min(observation.cleared, lapses))
-
-    def _begin(self, condition: Condition, time: float) -> None:
-        self._counters.observations += 1
-        observation = Observation(
-            self._counters.observations,
-            condition.key,
-            condition.device,
-            condition.severity,
-            time,
-            condition.chronic,
-            condition.planned,
-        )
-        self._admit(observation)
-        if observation.node >= 0:
-            self.learner.saw(observation.node)
-        own, near = self._ties_of(observation)
-        found = self._ties.find(own + near, time)
-        # Alarms that no fragment knows gather round one device, and never chain across the network.
-        case = self._merge(found if observation.node >= 0 else found[:1]) if found else None
-        if case is None:
-            case = Case(Header(0, time, time, self.now, self.now))
-            self._enter(case)
-        if observation.node >= 0 or not found:
-            self._ties.add(own, case, time)
-        case.add(observation)
-        header = case.header
-        header.start, header.last = min(header.start, time), max(header.last, time)
-        header.settles = self.now + self.settings.window
-        self._writer.touch(observation)
-        self._hurry(case)
-
-    def _admit(self, observation: Observation) -> None:
-        observation.node = self.reasoner.alarm(observation.key[0], observation.key[1], observation.device)
-        self._observations[observation.serial] = self._newest[observation.key] = observation
-        self._note(observation)
-
-    def _ties_of(self, observation: Observation) -> tuple[list[Hashable], list[Hashable]]:
-        """What it ties others to, and what else it may be tied to."""
-        if observation.node >= 0:
-            return [f for f, clearly in self.reasoner.world.suspects(observation.node).items() if clearly], []
-        return [observation.device or observation.key[0]], [*self.topology.neighbours[observation.device]]
-
-    def _plausible(self, tie: Hashable, alarms: int) -> bool:
-        return not isinstance(tie, int) or in_reach(self.reasoner.world, tie, alarms)
-
-    def _enter(self, case: Case) -> None:
-        self._counters.cases += 1
-        case.header.id = self._counters.cases
-        self._cases[case.header.id] = case
-
-    def _merge(self, cases: Sequence[Case]) -> Case:
-        largest = max(cases, key=lambda case: len(case.observations))
-        for case in cases:
-            if case is not largest:
-                largest.absorb(case)
-                del self._cases[case.header.id]
-                self._writer.cases.add(case.header.id)
-                for observation in case.members():
-                    self._writer.touch(observation)
-                for name in case.incidents:
-                    self._ledger.records[name].case = largest.header.id
-                    self._ledger.changed.add(name)
-                self._schedule(largest, min(largest.header.due, case.header.due))
-        return largest
-
-    def _hurry(self, case: Case) -> None:
-        """There is news. Answers come soon at first, then at a pace that the case's age and size allow."""
-        settings, header = self.settings, case.header
-        case.news = self._news = self._news + 1
-        longest = settings.cadence * (_DIALOGUE_COST if header.argued else 1)
-        wait = min(max(settings.first_answer, 2 * (self.now - header.opened)), longest)
-        header.awaited = False
-        self._schedule(case, min(header.due, self.now + max(wait, len(case.observations) / _ALARMS_A_SECOND)))
-
-    def _schedule(self, case: Case, due: float) -> None:
-        self._writer.cases.add(case.header.id)
-        if due != case.header.due:
-            case.header.due = due
-            heappush(self._timers, (due, _CASE, case.header.id, ""))
+        last, stale = self._tracker.newest.get(change.condition.key), bool(self._tracker.stale)
+        case = self._docket.cases.get(last.case) if last else None
+        mild = last is not None and last.severity != "critical"
+        if onset := self._tracker.observe(change, case):
+            if onset.node >= 0:
+                self.learner.saw(onset.node)
+            self._docket.file(onset)
+        elif last and case and case.header.watched and mild and last.severity == "critical":
+            self._docket.schedule(case, self.now)
+        if self._tracker.stale and not stale:
+            heappush(self._reviews, (self.now + self.settings.first_answer, ""))
 
     def _solve(self, case: Case) -> None:
         header, verdict, partial = case.header, Verdict(), False
         if header.watched:
             self._end_watch(case)
             return
+        self._locate(case)
         if header.argued and not header.awaited:
             self._summon(case)
             return
@@ -392,14 +264,12 @@ class Correlator:
         if early and not case.settled:
             self._summon(case)
 
-    def _watch(self, case: Case, observation: Observation) -> None:
-        due = self.now + (WATCH - 1) * self.settings.window
-        watch = Case(Header(0, observation.time, observation.time, self.now, self.now, watched=True))
-        self._enter(watch)
-        case.remove(observation)
-        watch.add(observation)
-        self._writer.touch(observation)
-        self._schedule(watch, due)
+    def _locate(self, case: Case) -> None:
+        """Let a case say how devices with no collector are reached, before it is solved on that basis."""
+        management, settled = self.reasoner.management, self.now >= case.header.settles
+        if not case.header.awaited and (questions := management.questions(case.goals(), settled)):
+            with self.scene(case) as goals:
+                management.weigh(questions, goals, settled)
 
     def _end_watch(self, case: Case) -> None:
         verdict = Verdict()
@@ -415,23 +285,16 @@ class Correlator:
 
     def _summon(self, case: Case) -> None:
         header = case.header
-        if storm := self._storm_around(case):
+        if storm := self._docket.storm_around(case):
             # Each dialogue would soon draw the whole storm in, so one must serve for all.
             header.due = inf
-            self._hurry(self._merge([storm, case]))
+            self._docket.hurry(self._docket.merge([storm, case]))
             return
         header.awaited = True
         self._counters.summonses += 1
         subject = Subject(header.start, header.last, header.settles)
         self._summonses.append(Summons(f"{self.domain}/{header.id}/{self._counters.summonses}", str(subject)))
-        self._schedule(case, self.now + self.settings.patience)
-
-    def _storm_around(self, case: Case) -> Case | None:
-        start, window = case.header.start, self.settings.window
-        for other in self._cases.values() if len(case.observations) <= STORM else ():
-            if len(other.observations) > STORM and abs(start - other.header.start) <= window:
-                return other
-        return None
+        self._docket.schedule(case, self.now + self.settings.patience)
 
     def _publish(self, case: Case, verdict: Verdict, partial: bool) -> None:
         case.settled = self.now >= case.header.settles
@@ -453,13 +316,12 @@ class Correlator:
         )
         for (_, observations), fate in fates:
             if fate is Fate.WATCHED:
-                self._watch(case, [o for o in observations if not o.chronic][-1])
+                self._docket.watch(case, [o for o in observations if not o.chronic][-1])
         if case.settled:
             self._counters.background += sum([not observation.incident for observation in case.members()])
-            del self._cases[case.header.id]
-            self._writer.cases.add(case.header.id)
+            self._docket.drop(case)
         else:
-            self._schedule(case, case.header.settles)
+            self._docket.schedule(case, case.header.settles)
 
     def _fate(self, claim: Claim, case: Case, partial: bool) -> Fate:
         finding, observations = claim
@@ -473,53 +335,41 @@ class Correlator:
         return fate_of_strays(finding, observations, self.learner, settled=case.settled, clears=clears)
 
     def _review_stale(self) -> None:
-        for name in self._stale:
+        for name in self._tracker.stale:
             if name in self._ledger.records:
                 self._ledger.review(name, self.now)
-        self._stale.clear()
+        self._tracker.stale.clear()
 
     def _effects(self) -> list[Effect]:
         for name, closes in self._ledger.deadlines():
-            heappush(self._timers, (closes, _INCIDENT, 0, name))
+            heappush(self._reviews, (closes, name))
         effects, self._ledger.effects = self._ledger.effects, []
         return effects
 
     def _sweep(self) -> None:
         """Forget what no case or incident can still need."""
         self._counters.sweep = self.now + 6 * self.settings.window
-        for serial, observation in list(self._observations.items()):
-            newest = self._newest.get(observation.key) is observation
-            spent = observation.expires <= self.now or (not newest and observation.cleared == inf)
-            if spent and not observation.incident and observation.case not in self._cases:
-                del self._observations[serial]
-                self._writer.touch(observation)
-                if newest:
-                    del self._newest[observation.key]
-        self._ties.sweep()
+        self._tracker.sweep(self._docket.cases.__contains__)
+        self._docket.ties.sweep()
         hints = [hint for hint in self.reasoner.hints if hint.until + self.settings.memory > self.now]
         self._writer.hints |= hints != self.reasoner.hints
         self.reasoner.hints = hints
 
     def _restore(self, stored: Stored) -> None:
         self.reasoner.hints = stored.hints
+        self.reasoner.management.restore(stored.beliefs)
         self._ledger.totals, self._ledger.latest = stored.counters.book, stored.latest
-        self._cases = {header.id: Case(header) for header in stored.headers}
         members: dict[str, list[Observation]] = {}
         for observation in stored.observations:
-            self._admit(observation)
+            self._tracker.admit(observation)
             members.setdefault(observation.incident, []).append(observation)
-            if case := self._cases.get(observation.case):
-                if not case.header.watched and (observation.node >= 0 or not case.observations):
-                    self._ties.add(self._ties_of(observation)[0], case, observation.time)
-                case.add(observation)
+        self._docket.restore(stored.headers, stored.observations)
         for record in stored.records:
             self._ledger.restore(record, members.get(record.incident.id, ()))
-            if case := self._cases.get(record.case):
+            if case := self._docket.cases.get(record.case):
                 case.incidents.append(record.incident.id)
                 if record.incident.partial:  # whoever was to repeat its summons is gone
-                    case.header.due = min(case.header.due, self.now)
-        for case in self._cases.values():
-            case.header.awaited = False
-            self._ties.add(self.boundary.ties(case.header.anchors), case, case.header.last)
-            heappush(self._timers, (case.header.due, _CASE, case.header.id, ""))
+                    self._docket.schedule(case, min(case.header.due, self.now))
+        for case in self._docket.cases.values():
+            self._docket.ties.add(self.boundary.ties(case.header.anchors), case, case.header.last)
         self._effects()

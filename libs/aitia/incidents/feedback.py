@@ -191,6 +191,7 @@ class Tutor:
         self._network, live = self._reasoner.network, self._reasoner.world
         self._world = world = World(self._network)
         world.reals[:, [k.SCALE, k.ODDS]] = live.reals[:, [k.SCALE, k.ODDS]]
+        world.marks[:, k.ROOT] = live.marks[:, k.ROOT]
         world.numbers[k.PRESENCE] = live.numbers[k.PRESENCE]
         self._names = [str(parameter) for parameter in self._network.parameters]
         self._strengths = np.array([parameter.kind == "strength" for parameter in self._network.parameters])

@@ -20,6 +20,7 @@ from aitia.incidents.cases import Case
 from aitia.incidents.context import Context
 from aitia.incidents.findings import Finding, Verdict, ranked
 from aitia.incidents.learning import Learner
+from aitia.incidents.management import Management
 from aitia.topology.facts import LITERALS, SUPERCLASS, facts
 from aitia.topology.model import Topology
 
@@ -53,6 +54,7 @@ class Reasoner:
             self.network = compose(library, self.facts, self.shared, domain or "")
         self.world = World(self.network)
         self.context = Context(self.world)
+        self.management = Management(self.world)
         self.hints: list[Hint] = []
         self._delays = np.array([alarm.delay for alarm in self.network.alarms.values()])
         self._faults = [name for name, kind in library.kinds.items() if kind == "fault"]
@@ -96,6 +98,9 @@ class Reasoner:
         world.numbers[k.FRAME, : k.CLAMPED] = start, end
         ripeness = np.minimum(max(now - start, 0) / self._delays, 1)
         world.numbers[k.MATURITY, : len(ripeness)] = _EARLY_SILENCE + (1 - _EARLY_SILENCE) * ripeness
+        if self.management.moved:
+            self.context.show(inf, -inf, ())
+            self.management.apply()
         self.context.show(start, end, case.incidents)
         self._durations, self._now = case.durations(now), now // _RIPENING
         ratios = {g: learner.leak_ratio(g, self._durations[g]) if g in self._durations else 1 for g in goals}

@@ -10,6 +10,7 @@ from aitia.fragments.messages import Hint
 from aitia.fragments.network import Key
 from aitia.incidents import learning, ledger
 from aitia.incidents.cases import Case, Header, Observation
+from aitia.incidents.management import Belief
 from aitia.incidents.reasoner import Reasoner
 
 Rows = dict[str, bytes | None]
@@ -40,6 +41,7 @@ class Stored:
         self.counters = decode(found["counters"][0], type=Counters) if "counters" in found else Counters()
         self.learnt = decode(found.get("learnt", [encode({})])[0], type=learning.Totals)
         self.hints = decode(found.get("hints", [encode([])])[0], type=list[Hint])
+        self.beliefs = decode(found.get("management", [encode([])])[0], type=list[Belief])
         self.habits = dict(decode(row, type=tuple[Key, learning.Habit]) for row in found.get("habit", ()))
         self.latest = dict(decode(row, type=tuple[tuple[str, str], str]) for row in found.get("latest", ()))
         self.headers = sorted((decode(row, type=Header) for row in found.get("case", ())), key=lambda h: h.id)
@@ -91,6 +93,8 @@ class Writer:
         learner.changed.clear()
         if (learnt := encode(learner.totals())) != self._learnt:
             rows["@learnt"] = self._learnt = learnt
+        if (management := reasoner.management).changed:
+            rows["@management"], management.changed = encode([*management.beliefs.values()]), False
         if self.hints:
             rows["@hints"], self.hints = encode(reasoner.hints), False
         return rows

@@ -1,0 +1,69 @@
+"""A domain with no collector marked, which may be managed in band or out of it."""
+
+from msgspec.structs import replace
+
+from aitia.alarms.records import Batch
+from aitia.incidents.correlator import Correlator
+from aitia.incidents.replay import Replay
+from aitia.simulation.feed import Profile, simulate
+from aitia.simulation.networks import furnish, generate
+from aitia.simulation.scoring import Claim, score
+from aitia.topology.model import Topology
+from tests.incidents.scenes import batch, causes, down, replay, topology
+
+# A chain from a to f. Its best connected device is d, which also has the spurs g and h.
+LINKS = ("ab", "bc", "cd", "de", "ef", "dg", "dh")
+CHAIN = "devices: [" + ", ".join(f"{{name: {name}}}" for name in "abcdefgh") + "]\nlinks:\n"
+CHAIN += "".join(
+    f"  - {{name: {a}{b}, a: {{device: {a}, port: {b}}}, b: {{device: {b}, port: {a}}}}}\n" for a, b in LINKS
+)
+
+
+def outage(time, ports, lost):
+    def alarms(time, clear):
+        polled = "".join(f"{time + 60} {device} DeviceUnreachable {clear}\n" for device in lost)
+        return down(time, *ports, clear=clear) + polled
+
+    return alarms(time, "") + alarms(time + 900, "clear")
+
+
+def test_devices_behind_a_break_are_one_incident_on_the_first_day_whichever_side_the_collector_is():
+    for port, lost, link in ("d:c", "abc", "cd"), ("b:c", "cdefgh", "bc"), ("a:b", "bcdefh", "ab"):
+        (incident,) = replay(outage(0, [port], lost), topology(CHAIN))
+        assert causes([incident]) == [("link_failure", link)]
+        assert {f"device:{name}" for name in lost} <= set(incident.affected["cut off, state unknown"])
+
+
+def test_alarms_that_fit_management_out_of_band_are_read_that_way():
+    spur = "".join(outage(3600 * hour, ["d:g"], "g") for hour in range(5))
+    assert causes(replay(spur, topology(CHAIN))) == [("device_down", "g")] * 5
+    script = outage(0, ["d:c", "c:d"], "") + outage(3600, ["d:c", "a:b"], "bc")
+    assert causes(replay(script, topology(CHAIN))) == [
+        ("device_down", "b"),
+        ("device_down", "c"),
+        ("link_failure", "cd"),
+    ]
+
+
+def test_what_was_learnt_outlives_a_restart_and_gives_way_to_later_evidence():
+    player = Replay(topology(CHAIN))
+    player.run(batch(outage(0, ["d:c"], "abc")))
+    player.agents[""] = Correlator(player.topology, rows=rows_of(player.agents[""]))
+    heard = outage(7200, ["d:c", "c:d"], "") + outage(10_800, ["d:e", "e:d"], "")
+    incidents = player.run(batch(outage(3600, ["d:g"], "g") + heard + outage(14_400, ["d:g"], "g")))
+    assert [incident.causes[0].cause for incident in incidents] == ["link_failure"] * 4 + ["device_down"]
+
+
+def rows_of(correlator):
+    return [(name, row) for name, row in correlator.checkpoint().items() if row is not None]
+
+
+def test_leaving_the_collectors_unmarked_costs_little():
+    marked = furnish(generate(60, seed=4), domains=2, seed=4)
+    devices = tuple(replace(device, collector=False) for device in marked.devices.values())
+    run, f1s = simulate(marked, 40, Profile(), seed=4), []
+    for network in marked, Topology(replace(marked.inventory, devices=devices)):
+        incidents = Replay(network).run(Batch(run.alarms))
+        claims = [Claim(i.start, [(c.cause, c.resource) for c in i.causes]) for i in incidents]
+        f1s.append(score(run, claims).f1)
+    assert f1s[1] > f1s[0] - 0.06
