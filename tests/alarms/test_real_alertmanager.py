@@ -1,24 +1,19 @@
-import json
 import queue
-import shutil
-import socket
-import subprocess
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from aitia.alarms import intake, reading
 from aitia.alarms.lifecycle import Lifecycle
 from aitia.alarms.resolver import Resolver
-from aitia.alarms.times import iso
 from aitia_services.connectors.alertmanager import poll
-from aitia_services.connectors.http import Server, Unavailable
+from aitia_services.connectors.http import Server
 from tests.alarms.windows import silence_known
+from tests.infrastructure.alertmanager import Alertmanager, until
 
-PROGRAM = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
 CONFIGURATION = """
 route: {receiver: aitia, group_by: [site], group_wait: 0s, group_interval: 200ms, repeat_interval: 400ms}
 receivers: [{name: aitia, webhook_configs: [{url: "http://127.0.0.1:%d/"}]}]
@@ -27,20 +22,10 @@ inhibit_rules:
 """
 
 
-def until(attempt):
-    deadline = time.monotonic() + 30
-    while not (result := attempt()):
-        assert time.monotonic() < deadline, "Alertmanager never got there"
-        time.sleep(0.05)
-    return result
-
-
 @pytest.fixture
-def alertmanager(tmp_path):
+def running(tmp_path):
     """A running Alertmanager, and the queue of its webhooks."""
-    if not PROGRAM:
-        pytest.skip("Alertmanager is not installed")
-    bodies = queue.Queue()
+    alertmanager, bodies = Alertmanager(tmp_path, time.time() - 5), queue.Queue()
 
     class Receiver(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -48,47 +33,17 @@ def alertmanager(tmp_path):
             self.send_response(200)
             self.end_headers()
 
-    def ready():
-        try:
-            return server.get("api/v2/status")
-        except Unavailable:
-            return None
-
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    server = Server(f"http://{address}")
     with HTTPServer(("127.0.0.1", 0), Receiver) as receiver:
         threading.Thread(target=receiver.serve_forever, args=(0.01,), daemon=True).start()
-        (tmp_path / "am.yml").write_text(CONFIGURATION % receiver.server_port)
-        options = [
-            f"--config.file={tmp_path}/am.yml",
-            f"--storage.path={tmp_path}",
-            "--cluster.listen-address=",
-        ]
-        with subprocess.Popen([PROGRAM, *options, f"--web.listen-address={address}"]) as process:
-            try:
-                until(ready)
-                yield server, bodies
-            finally:
-                process.kill()
-                receiver.shutdown()
+        with alertmanager.running(CONFIGURATION % receiver.server_port):
+            yield alertmanager, bodies
+        receiver.shutdown()
 
 
-def test_fire_repeat_inhibit_silence_resolve(alertmanager):
-    server, bodies = alertmanager
-    lifecycle, resolver, started = Lifecycle(), Resolver(), iso(time.time() - 5)
-
-    def post(path, body):
-        request = Request(
-            f"{server.url}/api/v2/{path}", json.dumps(body).encode(), {"Content-Type": "application/json"}
-        )
-        build_opener(ProxyHandler({})).open(request, timeout=10).close()
-
-    def send(name, device, **more):
-        post(
-            "alerts",
-            [{"labels": {"alertname": name, "instance": device, "site": "x"}, "startsAt": started, **more}],
-        )
+def test_fire_repeat_inhibit_silence_resolve(running):
+    alertmanager, bodies = running
+    lifecycle, resolver = Lifecycle(), Resolver()
+    send = partial(alertmanager.alert, site="x")
 
     def take(batch):
         return {(a.name, reason) for a, reason in intake.take(batch, resolver, lifecycle, time.time())}
@@ -97,7 +52,7 @@ def test_fire_repeat_inhibit_silence_resolve(alertmanager):
         return take(reading.parse(bodies.get(timeout=30), received=time.time()))
 
     def reconcile():
-        take(poll(server, list(lifecycle.live_ids()), time.time()))
+        take(poll(Server(alertmanager.url), list(lifecycle.live_ids()), time.time()))
         return raised()
 
     def raised():
@@ -111,16 +66,14 @@ def test_fire_repeat_inhibit_silence_resolve(alertmanager):
     until(lambda: webhook() == {("DeviceUnreachable", "repeat")})
     assert reconcile() == {("r1", "AdjacencyDown"), ("r2", "DeviceUnreachable")}
 
-    matcher = {"name": "instance", "value": "r3", "isRegex": False}
-    times = {"startsAt": started, "endsAt": iso(time.time() + 600)}
-    post("silences", {"matchers": [matcher], "createdBy": "test", "comment": "work", **times})
+    alertmanager.silence("r3")
     send("LinkDown", "r3")
-    send("BgpSessionDown", "r1", endsAt=iso(time.time() - 0.01))
+    send("BgpSessionDown", "r1", resolved=True)
     webhook(), webhook()
     assert raised() == {("r1", "AdjacencyDown"), ("r2", "DeviceUnreachable")}  # the webhook told of neither
     assert reconcile() == {("r2", "DeviceUnreachable"), ("r3", "LinkDown")}
     assert not silence_known(lifecycle, "device:r3", "r3", "LowLight", time.time())
 
-    send("DeviceUnreachable", "r2", endsAt=iso(time.time() - 0.01))
+    send("DeviceUnreachable", "r2", resolved=True)
     until(lambda: ("DeviceUnreachable", "cleared") in webhook())
     assert raised() == {("r3", "LinkDown")}
