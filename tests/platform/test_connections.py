@@ -6,6 +6,7 @@ import os
 
 import pytest
 import sqlalchemy as sa
+from aiokafka.admin import AIOKafkaAdminClient
 
 from aitia.errors import InputError
 from aitia_api.v1.kafka_pb2 import Reject
@@ -141,6 +142,21 @@ async def test_a_wrong_database_password_is_one_line_until_it_is_put_right(tmp_p
         await ready(host)
     [line] = errors(caplog)
     assert "password authentication failed" in line
+
+
+async def test_a_stop_is_heard_while_topics_are_being_created(tmp_path, kafka, monkeypatch):
+    close = AIOKafkaAdminClient.close
+
+    async def interrupted(admin):
+        asyncio.get_running_loop().call_soon(watch.cancel)
+        await close(admin)
+
+    monkeypatch.setattr(AIOKafkaAdminClient, "close", interrupted)
+    async with bare(configure(tmp_path, "", topics(kafka))) as (host, database):
+        host.publication(database, "diagnoses")
+        watch = asyncio.create_task(host.kafka.watch())
+        await eventually(lambda: watch.done() or host.kafka.partitions)
+        assert watch.cancelled()
 
 
 async def test_a_full_disk_is_reported_and_outlived(tmp_path, caplog):

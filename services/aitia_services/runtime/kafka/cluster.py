@@ -70,16 +70,17 @@ def reported() -> Iterator[None]:
         raise
 
 
-async def stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+async def stop(client: AIOKafkaConsumer | AIOKafkaProducer | AIOKafkaAdminClient) -> None:
     """Stop it in a task of its own.
 
     While the broker is gone, a producer keeps its caller waiting, and a consumer raises `CancelledError`.
+    And each would swallow a cancellation of its caller, so that the process never stopped.
     """
 
     async def finish() -> None:
         with suppress(errors.KafkaError, OSError):
             try:
-                await client.stop()
+                await (client.close() if isinstance(client, AIOKafkaAdminClient) else client.stop())
             finally:
                 await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
 
@@ -276,7 +277,7 @@ class Kafka:
                 await admin.start()
                 answer = await admin.create_topics(wanted)
         finally:
-            await admin.close()
+            await stop(admin)
         refusals = {}
         for topic, code, reason in answer.topic_errors:
             if not code:
