@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import json
 import secrets
 from contextlib import AsyncExitStack
@@ -8,6 +9,8 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aitia.alarms.formats.rows import to_objects
 from aitia.alarms.times import iso
 from aitia_api.v1.alarm_pb2 import Alarm, AlarmBatch
+from aitia_services.agent.alarms import feeds
+from aitia_services.agent.alarms.agent import AlarmAgent
 from aitia_services.runtime import audit
 from aitia_services.runtime.incident_wire import stamp
 from tests.live.noc import (
@@ -21,8 +24,10 @@ from tests.live.noc import (
     eventually,
     fresh_storm,
     of,
+    together,
     write_config,
 )
+from tests.platform import hosts
 from tests.services.site import agent
 
 
@@ -115,3 +120,21 @@ async def test_topics_in_and_out_with_a_standby_that_takes_over(tmp_path, kafka,
         ours = [record for record in simulated if TOPOLOGY.devices[record["device"]].domain == DOMAINS[0]]
         assert ours
         await eventually(lambda: counted(standby), lambda n: n == taken + len(ours))
+
+
+async def test_gzipped_records_are_taken_no_more_at_once_than_the_limit(tmp_path, kafka, monkeypatch):
+    section, sizes, take = hosts.topics(kafka), [], AlarmAgent.take
+    alarms = of("access", fresh_storm())[:12]
+    values = [gzip.compress(json.dumps(to_objects([alarm])).encode().ljust(1000)) for alarm in alarms]
+    monkeypatch.setattr(feeds, "MAX_MESSAGE_BYTES", 3500)
+
+    async def counted(agent, batch, also):
+        sizes.append(len(batch.alarms))
+        return await take(agent, batch, also)
+
+    monkeypatch.setattr(AlarmAgent, "take", counted)
+    async with together(write_config(tmp_path, kafka=section)) as (process, _):
+        await hosts.ready(process.host)
+        await hosts.produce(kafka, hosts.topic(section, "alarms", "access"), *values, linger_ms=100)
+        await hosts.eventually(lambda: sum(sizes) == len(alarms))
+    assert 1 < max(sizes) <= 3

@@ -10,8 +10,10 @@ from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
 from aitia.alarms.formats.context import Context
+from aitia.alarms.reading import MAX_MESSAGE_BYTES
 from aitia.alarms.records import Batch, Rejected, Window
-from aitia.errors import AitiaError, InputError, located
+from aitia.errors import AitiaError, InputError, TooLarge, located
+from aitia.files import unpack
 from aitia.fragments.messages import Triples
 from aitia_api.v1.alarm_pb2 import AlarmBatch
 from aitia_services.agent.alarms import documents
@@ -47,6 +49,7 @@ def _tell(triples: Triples, live: Live, now: float) -> None:
 def _read(
     records: Sequence[Record], agent: AlarmAgent, topic: str
 ) -> tuple[Batch, list[Triples], list[tuple[Record, str]]]:
+    _check_size(records)
     # One context serves all the records, as making one costs more than reading an alarm.
     context, now = Context(agent.knowledge.resolver.mapping), time.time()
     batch, told, rejected = context.batch, [], []
@@ -63,6 +66,18 @@ def _read(
             place = f"{topic}/{record.partition}/{record.offset}"
             batch.rejected[at] = replace(batch.rejected[at], place=place)
     return batch, told, rejected
+
+
+def _check_size(records: Sequence[Record]) -> None:
+    """Unpacked, they may be no larger together than one alone. If they are, the consumer halves them."""
+    room = MAX_MESSAGE_BYTES
+    for record in records if len(records) > 1 else ():
+        try:
+            room -= len(unpack(record.value, room))
+        except TooLarge:
+            raise
+        except InputError:
+            continue  # it is rejected when it is read
 
 
 def _read_one(record: Record, context: Context) -> Triples | None:
