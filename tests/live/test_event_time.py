@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 from hypothesis import given
@@ -7,7 +8,9 @@ from msgspec.structs import replace
 from aitia.alarms.records import Alarm
 from aitia.simulation import feed, networks
 from aitia.topology import reading
+from aitia_api.v1.incident_pb2 import ConductReplayRequest
 from aitia_services.agent.alarms import agent, lanes
+from aitia_services.coalition.incidents import conducting
 from tests.live.noc import (
     CUT_CAUSES,
     DOMAINS,
@@ -52,6 +55,29 @@ async def test_an_export_gives_the_incidents_of_the_replay_however_it_arrives(tm
         await http.until(lambda found: essence(found) == expected)
         await http.send(later, domain)
         assert not (await http.ok(f"/v1/domains/{domain}"))["replay_pending"]  # a repeat adds nothing
+
+
+async def test_a_replay_serves_those_who_ask_while_it_runs(monkeypatch):
+    casts = []
+
+    class Members:
+        def invited(self, *others):
+            return {"a", "b", *others}
+
+    async def run(replay):
+        casts.append(sorted(replay._invited))
+        await asyncio.sleep(0)
+        return set()
+
+    def ask(*names):
+        return asyncio.gather(*(conductor.conduct(ConductReplayRequest(agent=name)) for name in names))
+
+    monkeypatch.setattr(conducting._Replay, "run", run)
+    conductor = conducting.Conductor(Members(), None)
+    await ask("a", "b")
+    assert casts == [["a", "b"]]
+    await ask("b", "c")
+    assert casts[1:] == [["a", "b"], ["a", "b", "c"]]
 
 
 async def test_records_that_hold_their_own_clear_close_the_last_incident(tmp_path):

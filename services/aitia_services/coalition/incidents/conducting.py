@@ -17,36 +17,31 @@ from aitia_services.coalition.incidents.store import IncidentStore
 
 _STEP_SECONDS = 60.0
 _ASSEMBLY_SECONDS = 2.0
-_GATHER_SECONDS = 0.25
 
 
 class Conductor:
     def __init__(self, members: Members, store: IncidentStore):
         self._members, self._store = members, store
         self._stage = asyncio.Lock()
-        self._begun = 0
-        self._finished: tuple[int, set[str], set[str]] = (
-            0,
-            set(),
-            set(),
-        )  # its number, the invited, the missing
+        self._ended = 0
+        self._last: tuple[set[str], set[str]] = set(), set()  # the invited, and the missing
 
     async def conduct(self, request: pb.ConductReplayRequest) -> set[str]:
-        """Returns the agents that were missing. One replay serves all who asked before it began."""
+        """Returns the agents that were missing.
+
+        A replay serves all who ask before it ends. An agent whose newest alarms it did not hold asks again.
+        """
         if request.roll_call:
             return set(request.neighbours) - await self._members.present(request.neighbours)
         if request.awaited and not await self._members.present(request.awaited):
             return set(request.awaited)
-        asked_after = self._begun
+        ended = self._ended
         async with self._stage:
-            number, invited, missing = self._finished
-            if number <= asked_after or not invited.issuperset([request.agent, *request.neighbours]):
-                await asyncio.sleep(_GATHER_SECONDS)  # agents that were fed together ask together
-                self._begun += 1
+            if self._ended == ended or not self._last[0].issuperset([request.agent, *request.neighbours]):
                 invited = self._members.invited(request.agent, *request.neighbours)
-                missing = await _Replay(self._members, self._store, invited).run()
-                self._finished = self._begun, invited, missing
-        return missing
+                self._last = invited, await _Replay(self._members, self._store, invited).run()
+                self._ended += 1
+            return self._last[1]
 
 
 class _Replay:
