@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ from aitia_services.agent import store as agent_store
 from aitia_services.coalition import store as coalition_store
 from aitia_services.coalition.store import CoalitionStore, Superseded
 from aitia_services.runtime import retention, tables
-from aitia_services.runtime.database import BadData, StoreError
+from aitia_services.runtime.database import BadData, StoreError, execute, execute_each
 from aitia_services.runtime.leases import Fenced
 from aitia_services.runtime.outbox import Refused
 from tests.platform.hosts import bare, column, configure, eventually, run, working
@@ -114,6 +115,19 @@ async def test_writes_share_a_commit_and_a_bad_one_costs_the_others_nothing(conf
         assert await insert(range(50)) == [1] * 50 and len(commits) == 1
         assert [type(outcome) for outcome in await insert([50, 0, 51])] == [int, BadData, int]
         assert await column(database, "SELECT count(*) FROM t") == [52]
+
+
+async def test_a_statement_that_is_built_once_keeps_its_own_values_and_its_errors(config):
+    offsets = tables.OFFSETS
+    add = offsets.insert().values(topic="t", next=sa.bindparam("n") + 10)
+    later = sa.select(offsets.c.next).where(offsets.c.topic == "t", offsets.c.partition > sa.bindparam("p"))
+    async with bare(config) as (_, database):
+        for numbers in ([], [1], [2, 3]):
+            rows = [{"partition": n, "n": n} for n in numbers]
+            await database.write(partial(execute_each, statement=add, rows=rows))
+        assert sorted(map(tuple, await database.look_up(later, {"p": 1}))) == [(12,), (13,)]
+        with pytest.raises(BadData):
+            await database.write(lambda connection: execute(connection, add, {"partition": 1, "n": 0}))
 
 
 async def test_a_slower_manager_cannot_replace_a_newer_outcome(config):

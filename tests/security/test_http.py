@@ -1,5 +1,7 @@
 """Tokens on HTTP, and browsers on loopback."""
 
+import asyncio
+
 import pytest
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
@@ -46,6 +48,16 @@ async def test_tokens(tmp_path):
         probe = {"Host": "10.1.2.3:8470"}
         assert await request(f"{url}/readyz", headers=probe) == (503, "database: not ready\n")
         assert "db.internal" in (await request(f"{url}/readyz", "viewer"))[1]
+
+
+async def test_a_request_that_offers_an_upgrade_keeps_its_body_and_an_endless_header_is_refused(tmp_path):
+    async with serving(write_site(tmp_path), "coalition") as process:
+        offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}
+        assert (await request(f"{process.url}/feed/a", "", "POST", headers=offer, body="bad"))[0] == 400
+        reader, writer = await asyncio.open_connection(*process.http_address.split(":"))
+        writer.write(b"GET /livez HTTP/1.1\r\nhost: localhost\r\nname: " + b"x" * 2**17)
+        assert b" 400 " in await reader.readline()
+        writer.close()
 
 
 async def test_other_sites_are_refused_and_other_clients_are_not(tmp_path):

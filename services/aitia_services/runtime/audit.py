@@ -45,7 +45,7 @@ class AuditLog:
     def __init__(self, data_dir: Path, days: int):
         self._folder, self._days = data_dir / "audit", days
         self._files: dict[str, _File] = {}
-        self._unsynced: set[int] = set()
+        self.unsynced: set[int] = set()
         self._closing = threading.Lock()  # a descriptor must not be closed while another thread syncs it
 
     def record(
@@ -66,14 +66,14 @@ class AuditLog:
             self._close(domain)
             log.error("cannot write the audit log in %s: %s", self._folder / domain, error.strerror)
             raise AitiaError("the audit log cannot be written, so nothing leaves the domain") from None
-        self._unsynced.add(descriptor)
+        self.unsynced.add(descriptor)
 
     def sync(self) -> None:
         """May be called from another thread."""
         with self._closing:
-            while self._unsynced:
+            while self.unsynced:
                 try:
-                    os.fsync(self._unsynced.pop())
+                    os.fsync(self.unsynced.pop())
                 except OSError as error:
                     log.error("cannot save the audit log in %s: %s", self._folder, error.strerror)
 

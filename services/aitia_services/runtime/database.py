@@ -83,6 +83,14 @@ def execute(connection: sa.Connection, statement: Statement, *rows: Mapping[str,
     return _direct(connection.connection.cursor(), statement, rows or [{}])
 
 
+def execute_each(
+    connection: sa.Connection, statement: Statement, rows: Sequence[Mapping[str, object]]
+) -> None:
+    """Unlike `execute`, it does nothing when there are no rows."""
+    if rows:
+        execute(connection, statement, *rows)
+
+
 def _direct(cursor: Any, statement: Statement, rows: Sequence[Mapping[str, object]]) -> Cursor:
     text, fixed = _sqlite_text(statement, tuple(rows[0]))
     filled = [{**fixed, **row} for row in rows] if fixed else rows
@@ -197,15 +205,15 @@ class Database:
         self._callbacks.add(callback)
 
     async def check(self) -> None:
-        """Raise what has gone wrong since the last check. After a failure, only a write shows recovery."""
+        """Migrate, and raise what has gone wrong since the last check. Only a write shows recovery."""
         failure, self.failure = self.failure, None
         if failure and not self._suspect:
             self._suspect = True
             raise failure
         if self._suspect:
             await self.write(_probe)
-        else:
-            await self.read(lambda connection: connection.scalar(sa.select(1)))
+        elif self._pending:
+            await self._readers.run(self._migrate)
         self._suspect = False
 
     async def close(self) -> None:

@@ -102,5 +102,6 @@ class Guard:
         while True:
             for _ in range(_SYNCS_PER_REFRESH):
                 await asyncio.sleep(_SYNC_SECONDS)
-                await asyncio.to_thread(self.audit.sync)
+                if self.audit.unsynced:
+                    await asyncio.to_thread(self.audit.sync)
             self.refresh()

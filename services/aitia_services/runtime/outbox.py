@@ -20,7 +20,8 @@ import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from aitia.errors import AitiaError
-from aitia_services.runtime.database import NOW, Database, StoreError, execute
+from aitia_services.runtime.database import NOW, Database, StoreError, execute, execute_each
+from aitia_services.runtime.events import woken
 from aitia_services.runtime.leases import Fenced, Lease, Tenure
 from aitia_services.runtime.outages import Backoff, Outages
 from aitia_services.runtime.retention import delete_some
@@ -46,7 +47,10 @@ _DUE = (
         ),
     )
     .order_by(_O.id)
+    .limit(_BATCH)
 )
+_OLDEST = _DUE.with_only_columns(NOW - _O.created).limit(1)
+_SENT = OUTBOX.delete().where(_O.id == sa.bindparam("number"))
 
 log = logging.getLogger(__name__)
 
@@ -113,11 +117,11 @@ class Publisher:
         backoff = Backoff()
         while True:
             try:
-                if await self._due(1):
+                if await self._any_due():
                     if not await self._lease.attempt(self._publish_while_busy):
                         await asyncio.sleep(_LOOK_SECONDS / 4)
                 else:
-                    await self._wait(_LOOK_SECONDS)
+                    await woken(self._added, _LOOK_SECONDS)
                 backoff.reset()
             except (StoreError, Fenced, Unreachable):
                 await backoff.wait()
@@ -129,39 +133,33 @@ class Publisher:
         """On the way out, send what the last calls left. Whatever remains is safe in the database."""
 
         async def publish_all(tenure: Tenure) -> None:
-            while await self._publish(tenure):
-                pass
+            while await self._any_due():
+                await self._publish(tenure)
 
         with suppress(AitiaError, TimeoutError):
             async with asyncio.timeout(_FLUSH_SECONDS):
-                if not self._database.failure and await self._due(1):
+                if not self._database.failure and await self._any_due():
                     await self._lease.attempt(publish_all)
 
-    async def _wait(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._added.wait()
-        self._added.clear()
-
-    async def _due(self, limit: int) -> list[sa.Row[int, str, bytes, bytes, float]]:
-        query, to = _DUE.limit(limit), {"to": self._destination}
-        rows = await self._database.read(lambda connection: list(connection.execute(query, to)))
-        self._delay.set(rows[0][-1] if rows else 0)
-        return rows
+    async def _any_due(self) -> bool:
+        oldest = await self._database.look_up(_OLDEST, {"to": self._destination})
+        self._delay.set(oldest[0][0] if oldest else 0)
+        return bool(oldest)
 
     async def _publish_while_busy(self, tenure: Tenure) -> None:
         busy = time.monotonic()
         while time.monotonic() - busy < _BUSY_SECONDS:
-            if await self._publish(tenure):
+            if await self._any_due():
+                await self._publish(tenure)
                 busy = time.monotonic()
             else:
-                await self._wait(_POLL_SECONDS)
+                await woken(self._added, _POLL_SECONDS)
 
-    async def _publish(self, tenure: Tenure) -> bool:
-        """Send one batch, different keys side by side. Says whether there was anything."""
-        queues = defaultdict(list)
-        for row in await self._due(_BATCH):
-            queues[row.key].append(row)
+    async def _publish(self, tenure: Tenure) -> None:
+        """Send one batch, different keys side by side."""
+        queues, to = defaultdict(list), {"to": self._destination}
+        for row in await self._database.read(lambda connection: execute(connection, _DUE, to).fetchall()):
+            queues[row[1]].append(row)
         sent: list[int] = []
         held: dict[int, float] = {}
         failures: list[AitiaError] = []
@@ -184,7 +182,7 @@ class Publisher:
 
         def settle(connection: sa.Connection) -> None:
             tenure.check(connection)
-            connection.execute(OUTBOX.delete().where(_O.id.in_(sent)))
+            execute_each(connection, _SENT, [{"number": number} for number in sent])
             for number, seconds in held.items():
                 connection.execute(OUTBOX.update().where(_O.id == number).values(held_until=NOW + seconds))
 
@@ -197,7 +195,6 @@ class Publisher:
             raise failures[0]
         if sent:
             await self._outages.clear(self._part)
-        return bool(queues)
 
 
 class Outbox:

@@ -4,8 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -23,9 +21,11 @@ from aitia_services.agent.alarms.live import Commit, Live, Receipt, pages_in
 from aitia_services.agent.alarms.metrics import Metrics
 from aitia_services.agent.alarms.store import Backlog
 from aitia_services.runtime.database import Database, StoreError
+from aitia_services.runtime.events import woken
 from aitia_services.runtime.leases import Fenced, Tenure
 from aitia_services.runtime.outages import Backoff
 from aitia_services.runtime.rpc import Refusal
+from aitia_services.runtime.threads import Threads
 
 _Result = TypeVar("_Result")
 Also = Callable[[sa.Connection], None]
@@ -60,11 +60,12 @@ class AlarmAgent:
         self.live: Live | None = None  # while this replica owns the domain
         self.backlog = Backlog()
         self.problems: dict[str, str] = {}
-        # For those who speak to the manager: the newest summons of each case, and that there is news.
-        self.summonses: dict[str, Summons] = {}
-        self.summoned, self.changed, self.recorded = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._metrics = metrics
-        self._thread = ThreadPoolExecutor(1, f"correlator-{name}")
+        self.summonses: dict[str, Summons] = {}  # the newest of each case
+        # Each wakes one of the agent's duties.
+        self.summoned, self.recorded = asyncio.Event(), asyncio.Event()
+        self.to_report, self.to_explain = asyncio.Event(), asyncio.Event()
+        self._metrics, self._unmatched = metrics, metrics.unmatched.labels(name)
+        self._thread = Threads(f"correlator-{name}")
         self._tenure: Tenure | None = None
         self._jobs: list[_Job] = []
         self._waiting = 0
@@ -92,6 +93,11 @@ class AlarmAgent:
             self._wake.set()
             log.info("agent %s takes a new model, %s", self.name, knowledge.version)
 
+    def revised(self) -> None:
+        """Call it once revisions of incidents are committed."""
+        self.to_report.set()
+        self.to_explain.set()
+
     def require_live(self) -> Live:
         if self.live is None:
             raise Busy(f"the agent of {self.name} is starting, stopping or standing by here")
@@ -105,7 +111,7 @@ class AlarmAgent:
         receipt = await self.change(lambda live, now: live.take(batch, now), len(batch.alarms), also)
         for outcome, records in receipt.counts.items():
             self._metrics.records.labels(self.name, outcome).inc(records)
-        self._metrics.unmatched.labels(self.name).inc(receipt.unmatched)
+        self._unmatched.inc(receipt.unmatched)
         return receipt
 
     async def change(
@@ -123,7 +129,7 @@ class AlarmAgent:
 
     async def consult(self, work: Callable[[Live], _Result]) -> _Result:
         """Run `work` on the correlator's thread. What it changes goes with the next commit."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, self.require_live())
+        return await self._thread.run(work, self.require_live())
 
     async def write(self, work: Callable[[sa.Connection], _Result]) -> _Result:
         """A transaction that only the domain's owner can commit."""
@@ -160,7 +166,7 @@ class AlarmAgent:
             self._jobs, self._waiting = [], 0
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown)
+        await self._thread.close()
 
     def _overflows(self, batch: Batch) -> bool:
         """A full recording turns away only what would add to it."""
@@ -174,21 +180,16 @@ class AlarmAgent:
         self.backlog = await self.database.read(store.backlog)
         self._compacted = sum(map(len, rows.values()))
         pages = await self.database.read(partial(store.pages_after, pages_in(rows)))
-        build = partial(Live, self.knowledge, rows, takes, pages, time.time())
-        self.live = await asyncio.get_running_loop().run_in_executor(self._thread, build)
-        for event in (self._wake, self.changed, self.recorded):
-            event.set()
+        self.live = await self._thread.run(Live, self.knowledge, rows, takes, pages, time.time())
+        self._wake.set()
+        self.recorded.set()
+        self.revised()
 
     async def _cycle(self, live: Live) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(live.due - time.time(), _TICK_SECONDS)):
-                await self._wake.wait()
-        self._wake.clear()
+        await woken(self._wake, min(live.due - time.time(), _TICK_SECONDS))
         jobs, self._jobs = self._jobs, []
         try:
-            results, commit = await asyncio.get_running_loop().run_in_executor(
-                self._thread, _work, live, jobs
-            )
+            results, commit = await self._thread.run(_work, live, jobs)
             extras = [job.also for job in jobs if job.also]
             if commit.change or commit.pages or commit.news or commit.takes or extras:
                 await self._commit(commit, extras)
@@ -221,7 +222,7 @@ class AlarmAgent:
         added = await self.write(work)
         self._stored += len(commit.change)
         if commit.news:
-            self.changed.set()
+            self.revised()
         if added.takes:
             old = self.backlog
             self.backlog = Backlog(

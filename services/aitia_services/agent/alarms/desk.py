@@ -130,7 +130,8 @@ async def _deliver(agents: Sequence[AlarmAgent], batch: Batch, owners: list[int]
     if batch.rejected or batch.ignored:
         first = shares.setdefault(0, Batch())
         first.rejected, first.ignored = batch.rejected, batch.ignored
-    receipts = await asyncio.gather(*(agents[at].take(share) for at, share in shares.items()))
+    takes = [agents[at].take(share) for at, share in shares.items()]
+    receipts = await asyncio.gather(*takes) if takes[1:] else [await takes[0]]
     outcomes = {at: iter(receipt.outcomes) for at, receipt in zip(shares, receipts, strict=True)}
     return pb.SendAlarmsResponse(
         records=batch.records,

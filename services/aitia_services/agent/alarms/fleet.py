@@ -13,7 +13,6 @@ from aitia_api.v1.incident_pb2_grpc import ConveningServiceStub
 from aitia_services.agent.alarms import feeds, store
 from aitia_services.agent.alarms.agent import AlarmAgent
 from aitia_services.agent.alarms.desk import Desk
-from aitia_services.agent.alarms.flagging import keep_flagging
 from aitia_services.agent.alarms.http import routes
 from aitia_services.agent.alarms.knowledge import Knowledge, Sources, warm_up
 from aitia_services.agent.alarms.liaison import Liaison
@@ -86,9 +85,9 @@ class Fleet:
             liaison.keep_summoning,
             liaison.keep_replaying,
             liaison.keep_reconsidering,
+            IncidentExplainer(host, agent).run,
+            learner.steward.keep_learning,
         ]
-        duties += [IncidentExplainer(host, agent).run, learner.steward.keep_learning]
-        duties.append(partial(keep_flagging, agent, manager))
         if consumer := host.consumer(database, "alarms", name):
             duties.append(partial(feeds.consume, agent, consumer))
         if alertmanager:

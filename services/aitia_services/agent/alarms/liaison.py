@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -26,9 +25,11 @@ from aitia_services.agent.alarms.recording import Playback
 from aitia_services.runtime import incident_wire as wire
 from aitia_services.runtime import logs
 from aitia_services.runtime.alarm_config import Disclosure
+from aitia_services.runtime.events import woken
 from aitia_services.runtime.leases import Tenure
 from aitia_services.runtime.outages import Backoff
 from aitia_services.runtime.rpc import Refusal
+from aitia_services.runtime.threads import Threads
 
 if TYPE_CHECKING:
     from aitia_api.v1.incident_pb2_grpc import ConveningServiceAsyncStub
@@ -47,18 +48,11 @@ _CASE_WINDOWS = 6  # no case stays open for longer
 log = logging.getLogger(__name__)
 
 
-async def _wait(event: asyncio.Event, seconds: float | None) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    event.clear()
-
-
 class Liaison:
     def __init__(self, agent: AlarmAgent, manager: "ConveningServiceAsyncStub", disclose: Disclosure):
         self.agent, self.disclose = agent, disclose
         self._manager = manager
-        self._thread = ThreadPoolExecutor(1, f"replay-{agent.name}")
+        self._thread = Threads(f"replay-{agent.name}")
         self._playback: Playback | None = None
         self._stepped = 0.0  # when the manager last moved the playback on
         self._lacking: Sequence[str] = ()  # the agents that the last replay went without
@@ -69,7 +63,7 @@ class Liaison:
         return bool(self.agent.backlog.records and self.agent.backlog.unplayed)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown)
+        await self._thread.close()
 
     async def begin(self, tenure: Tenure) -> None:
         """With an empty database, keep clear of the ids that the manager holds from an earlier one."""
@@ -105,28 +99,25 @@ class Liaison:
                         await agent.change(Live.reconsider)
 
     async def keep_reporting(self) -> None:
-        agent, backoff = self.agent, Backoff(_RETRY_SECONDS)
+        backoff = Backoff(_RETRY_SECONDS)
         while True:
-            await _wait(agent.changed, None)
-            while parts := await self._unreported():
-                try:
-                    request = pb.ReportIncidentsRequest(agent=agent.name, incidents=parts)
-                    await self._manager.ReportIncidents(request, timeout=_CALL_SECONDS)
-                except AioRpcError as error:
-                    self._failed("reporting", error)
-                    await backoff.wait()
-                    continue
+            await woken(self.agent.to_report)
+            try:
+                await self._report()
+            except AioRpcError as error:
+                self._failed("reporting", error)
+                self.agent.to_report.set()
+                await backoff.wait()
+            else:
                 backoff.reset()
-                agent.problems.pop("reporting", None)
-                sent = [(part.id, part.revision) for part in parts]
-                await agent.write(partial(store.mark_reported, revisions=sent))
+                self.agent.problems.pop("reporting", None)
 
     async def keep_summoning(self) -> None:
         """A dialogue that lacked an agent is held again when that one is back, while it can matter."""
         agent = self.agent
         unmet: dict[str, tuple[Summons, Sequence[str], float]] = {}  # with the missing, and when to give up
         while True:
-            await _wait(agent.summoned, _RETRY_SECONDS if unmet else None)
+            await woken(agent.summoned, _RETRY_SECONDS if unmet else None)
             for case in list(agent.summonses):
                 summons = agent.summonses.pop(case)
                 unmet.pop(case, None)
@@ -149,7 +140,7 @@ class Liaison:
         self._lacking, self._seen = (), -1
         while True:
             if not (owed or self.replay_pending):
-                await _wait(agent.recorded, _IDLE_SECONDS / 24)
+                await woken(agent.recorded, _IDLE_SECONDS / 24)
                 if not (self.replay_pending or (agent.backlog.takes and self._idle)):
                     continue
             await self._settle(max(_RESTLESS_SECONDS, 4 * took))
@@ -232,7 +223,7 @@ class Liaison:
             await agent.consult(lambda live: live.recorded.clear())
         if request.seal:
             await agent.change(lambda live, now: live.follow(()))
-        agent.changed.set()
+        agent.revised()
         return pb.FinishResponse(incidents=await self._unreported())
 
     @property
@@ -247,14 +238,13 @@ class Liaison:
             playing = self._playback and time.monotonic() - self._stepped < _RESTLESS_SECONDS
             if not playing and (quiet <= 0 or time.monotonic() > limit):
                 return
-            await asyncio.sleep(_QUIET_SECONDS / 10)
+            await asyncio.sleep(max(quiet, _QUIET_SECONDS / 10))
 
     async def _begin(self, name: str) -> pb.StepResponse:
         agent = self.agent
         earlier = agent.require_live().hindsight.replayed.starts  # whoever named them may be away now
         takes, serial = await agent.database.read(store.recording)
-        build = partial(Playback, name, agent.knowledge, takes, serial)
-        self._playback = playback = await asyncio.get_running_loop().run_in_executor(self._thread, build)
+        self._playback = playback = await self._thread.run(Playback, name, agent.knowledge, takes, serial)
         self._stepped, self._seen = time.monotonic(), len(takes)
         idle = self._idle and not await agent.database.read(store.holds_adopted)
         periods = sorted({*earlier, *playback.doubted})
@@ -262,9 +252,8 @@ class Liaison:
 
     async def _borrow(self, name: str, periods: Periods) -> None:
         agent = self.agent
-        await agent.change(
-            lambda live, now: live.follow(periods.starts)
-        )  # so that later news prompts a replay
+        # So that later news prompts a replay.
+        await agent.change(lambda live, now: live.follow(periods.starts))
         windows = await agent.consult(lambda live: list(live.lifecycle.windows()))
         journal = await agent.database.read(partial(store.pages_since, periods.earliest))
         await self._play(name, lambda playback: playback.borrow(periods, journal, windows))
@@ -273,7 +262,7 @@ class Liaison:
         if self._playback is None or self._playback.name != name:
             raise Refusal(StatusCode.NOT_FOUND, "the agent has restarted, or begun another replay")
         self._stepped = time.monotonic()
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._playback)
+        return await self._thread.run(work, self._playback)
 
     async def _convene(self, summons: Summons, awaited: Sequence[str]) -> list[str] | None:
         """The agents that were missing; None if the manager was."""
@@ -291,6 +280,19 @@ class Liaison:
             return None
         agent.problems.pop("dialogue", None)
         return missing
+
+    async def _report(self) -> None:
+        """New revisions, and which incidents are surprising, as is known only once they are explained."""
+        agent = self.agent
+        parts = await self._unreported()
+        flags = {name: bool(odd) for name, odd in await agent.database.look_up(store.UNTOLD, {})}
+        if parts or flags:
+            request = pb.ReportIncidentsRequest(agent=agent.name, incidents=parts, surprising=flags)
+            await self._manager.ReportIncidents(request, timeout=_CALL_SECONDS)
+            await agent.write(
+                partial(store.mark_reported, [(part.id, part.revision) for part in parts], flags)
+            )
+            agent.to_report.set()  # there may be more than one call takes
 
     async def _unreported(self) -> list[pb.Incident]:
         """All that ever tells the manager of an incident."""

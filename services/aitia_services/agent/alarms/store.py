@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from aitia.incidents.records import UNEXPLAINED, Event, Incident, State, Symptom
 from aitia.sensitivity.briefs import Brief
-from aitia_services.runtime.database import insert
+from aitia_services.runtime.database import execute, execute_each, insert, upsert
 from aitia_services.runtime.incident_wire import Versioned
 from aitia_services.runtime.retention import delete_some
 
@@ -73,12 +73,24 @@ _INCIDENTS = sa.Table(
 )
 _C, _J, _R, _I = _CHECKPOINTS.c, _JOURNAL.c, _RECORDING.c, _INCIDENTS.c
 _APPEND, _NOTE = _CHECKPOINTS.insert(), _JOURNAL.insert()
-_REPORTED = (
-    _INCIDENTS.update()
-    .where(_I.id == sa.bindparam("name"), _I.revision == sa.bindparam("sent"))
-    .values(unreported=False)
+_OURS = ~_I.adopted
+_UPDATE = _INCIDENTS.update().where(_I.id == sa.bindparam("name"))
+_REPORTED = _UPDATE.where(_I.revision == sa.bindparam("seen")).values(unreported=False)
+_EXPLAINED = _UPDATE.where(_I.revision == sa.bindparam("seen")).values(unexplained=False)
+_BRIEF = _UPDATE.values(explanation=sa.bindparam("body"))
+_FLAG = _UPDATE.where(_I.surprising != sa.bindparam("odd")).values(
+    surprising=sa.bindparam("odd"), untold=True
 )
-UNTOLD = sa.select(_I.id, _I.surprising).where(_I.untold == sa.true(), _I.unreported == sa.false())
+_TOLD = _UPDATE.where(_I.surprising == sa.bindparam("odd")).values(untold=False)
+_UNREPORTED = sa.select(_I.summary).where(_I.unreported == sa.true()).limit(_REPORTS_AT_ONCE)
+_UNEXPLAINED = (
+    sa.select(_I.summary, _I.explanation).where(_I.unexplained == sa.true()).limit(_EXPLAINED_AT_ONCE)
+)
+UNTOLD = (
+    sa.select(_I.id, _I.surprising)
+    .where(_I.untold == sa.true(), _I.unreported == sa.false())
+    .limit(_REPORTS_AT_ONCE)
+)
 
 Rows = dict[str, bytes | None]
 
@@ -126,7 +138,7 @@ class Backlog(NamedTuple):
 
 
 def append(connection: sa.Connection, change: bytes) -> None:
-    connection.execute(_APPEND, {"body": change})
+    execute(connection, _APPEND, {"body": change})
 
 
 def is_empty(connection: sa.Connection) -> bool:
@@ -140,8 +152,7 @@ def begin(connection: sa.Connection, change: bytes, last_id: int) -> None:
 
 
 def note(connection: sa.Connection, pages: Sequence[Page]) -> None:
-    if pages:
-        connection.execute(_NOTE, [page._asdict() for page in pages])
+    execute_each(connection, _NOTE, [page._asdict() for page in pages])
 
 
 def pages_after(serial: int, connection: sa.Connection) -> list[bytes]:
@@ -185,12 +196,7 @@ def put(
         | ({} if held.recorded else {"live_start": held.incident.start})
         for held in news
     ]
-    if rows:
-        statement = insert(connection, _INCIDENTS)
-        changes = {name: statement.excluded[name] for name in rows[0] if name != "id"}
-        ours = None if identities else ~_I.adopted
-        upsert = statement.on_conflict_do_update(index_elements=["id"], set_=changes, where=ours)
-        connection.execute(upsert, rows)
+    upsert(connection, _INCIDENTS, rows, None if identities else _OURS)
 
 
 def _whole(summary: bytes, details: bytes) -> Held:
@@ -220,16 +226,18 @@ def summaries(names: Iterable[str], connection: sa.Connection) -> list[Held]:
 
 
 def unreported(connection: sa.Connection) -> list[Held]:
-    query = sa.select(_I.summary).where(_I.unreported == sa.true()).limit(_REPORTS_AT_ONCE)
-    return [decode(summary, type=Held) for summary in connection.scalars(query)]
+    return [decode(summary, type=Held) for (summary,) in execute(connection, _UNREPORTED, {}).fetchall()]
 
 
 def count_unreported(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(_I.unreported == sa.true())) or 0
 
 
-def mark_reported(connection: sa.Connection, revisions: Iterable[tuple[str, int]]) -> None:
-    connection.execute(_REPORTED, [{"name": name, "sent": revision} for name, revision in revisions])
+def mark_reported(
+    revisions: Iterable[tuple[str, int]], flags: Mapping[str, bool], connection: sa.Connection
+) -> None:
+    execute_each(connection, _REPORTED, [{"name": name, "seen": revision} for name, revision in revisions])
+    execute_each(connection, _TOLD, [{"name": name, "odd": odd} for name, odd in flags.items()])
 
 
 def _explained(summary: bytes, body: bytes | None) -> Explained:
@@ -245,32 +253,20 @@ def explanation(name: str, connection: sa.Connection) -> Explained | None:
 
 
 def unexplained(connection: sa.Connection) -> list[Explained]:
-    query = sa.select(_I.summary, _I.explanation).where(_I.unexplained == sa.true()).limit(_EXPLAINED_AT_ONCE)
-    return [_explained(*row) for row in connection.execute(query)]
+    return [_explained(*row) for row in execute(connection, _UNEXPLAINED, {}).fetchall()]
 
 
 def put_explanations(connection: sa.Connection, briefs: Iterable[Brief]) -> None:
-    if rows := [{"name": brief.id, "body": encode(brief)} for brief in briefs]:
-        update = _INCIDENTS.update().where(_I.id == sa.bindparam("name"))
-        connection.execute(update.values(explanation=sa.bindparam("body")), rows)
+    execute_each(connection, _BRIEF, [{"name": brief.id, "body": encode(brief)} for brief in briefs])
 
 
 def mark_explained(connection: sa.Connection, done: Collection[Explained]) -> None:
-    put_explanations(connection, [each.brief for each in done if each.brief])
-    update = _INCIDENTS.update().where(_I.id == sa.bindparam("name"), _I.revision == sa.bindparam("seen"))
-    connection.execute(update.values(unexplained=False), [{"name": e.id, "seen": e.revision} for e in done])
-    for each in done:
-        if each.brief:  # the manager knows by itself that the unexplained is surprising
-            odd = each.brief.surprising and each.brief.cause != UNEXPLAINED
-            changed = _INCIDENTS.update().where(_I.id == each.id, _I.surprising != odd)
-            connection.execute(changed.values(surprising=odd, untold=True))
-
-
-def mark_told(flags: Mapping[str, bool], connection: sa.Connection) -> None:
-    for name, odd in flags.items():
-        connection.execute(
-            _INCIDENTS.update().where(_I.id == name, _I.surprising == odd).values(untold=False)
-        )
+    briefs = [each.brief for each in done if each.brief]
+    put_explanations(connection, briefs)
+    execute_each(connection, _EXPLAINED, [{"name": each.id, "seen": each.revision} for each in done])
+    # The manager knows by itself that the unexplained is surprising.
+    flags = [{"name": brief.id, "odd": brief.surprising and brief.cause != UNEXPLAINED} for brief in briefs]
+    execute_each(connection, _FLAG, flags)
 
 
 def record(connection: sa.Connection, takes: Sequence[Take]) -> Backlog:
@@ -301,8 +297,7 @@ def adopt(connection: sa.Connection, since: float, covers: Callable[[float], boo
     """Hand the live incidents of some periods over to the replay."""
     query = sa.select(_I.id, _I.live_start).where(_I.live_start >= since, _I.identity.is_(None))
     if rows := [{"name": name} for name, start in connection.execute(query) if covers(start)]:
-        update = _INCIDENTS.update().where(_I.id == sa.bindparam("name"))
-        connection.execute(update.values(adopted=True, identity=_I.id), rows)
+        connection.execute(_UPDATE.values(adopted=True, identity=_I.id), rows)
 
 
 def holds_adopted(connection: sa.Connection) -> bool:

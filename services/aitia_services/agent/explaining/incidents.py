@@ -16,13 +16,15 @@ from aitia_services.agent.alarms import store
 from aitia_services.agent.alarms.agent import AlarmAgent, Busy
 from aitia_services.agent.alarms.live import Live
 from aitia_services.agent.explaining.service import Outlet, explanations
+from aitia_services.runtime.events import woken
 from aitia_services.runtime.host import Host
 from aitia_services.runtime.rpc import Call, Refusal
 
-_LOOK_SECONDS = 1.0
+_GATHER_SECONDS = 1.0  # revisions often come in bursts
 _SLICE_SECONDS = 0.01  # after which the correlator's thread is handed back
 _COMMIT_SECONDS = 1.0  # explanations gather this long, since a commit costs about as much as making one
 _SECONDS_AN_ALARM = 2e-4  # a generous guess at the work
+_QUICK_ALARMS = 500
 
 log = logging.getLogger(__name__)
 
@@ -38,22 +40,31 @@ class IncidentExplainer:
 
     async def run(self) -> None:
         """For the length of a tenure. What is still to be explained is marked in the store."""
+        agent = self._agent
         self._made.clear()
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
-            owed = await self._agent.database.read(store.unexplained)
+            await woken(agent.to_explain)
+            await asyncio.sleep(_GATHER_SECONDS)
+            owed = await agent.database.read(store.unexplained)
             while owed and await self._work_off(owed):
-                owed = owed or await self._agent.database.read(store.unexplained)
+                owed = owed or await agent.database.read(store.unexplained)
+            if owed:
+                agent.to_explain.set()
 
     async def explain(self, name: str) -> Brief:
+        """A reader never holds up the correlator for long: a large incident's last explanation will do."""
         agent = self._agent
         found = await agent.database.read(partial(store.explanation, name))
         if found is None:
             raise Refusal(StatusCode.NOT_FOUND, f"{agent.name} holds no incident {name[:100]!r}")
-        current = agent.live and not found.recorded  # the live view of one that a replay has adopted is stale
-        kept = found.brief and found.brief.revision == found.revision
-        fresh = await agent.consult(partial(self._once, found)) if current and not kept else None
-        if (brief := fresh or found.brief) is None:
+        if found.recorded:  # the live view of one that a replay has adopted is stale
+            brief = found.brief
+        else:
+            brief = self._made.get(name, found.brief)
+            wanted = brief is None or (brief.revision < found.revision and found.alarms <= _QUICK_ALARMS)
+            if wanted and agent.live:
+                brief = await agent.consult(partial(self._once, found)) or brief
+        if brief is None:
             raise Refusal(StatusCode.NOT_FOUND, f"{name} ended before it was explained")
         return brief
 
@@ -71,6 +82,7 @@ class IncidentExplainer:
         await self._agent.change(work)
         # A result that moves no probability makes no revision, so the stored brief would pass for current.
         self._entered.add(name)
+        self._agent.to_explain.set()
         if brief := await self._agent.consult(lambda live: _explain(live, name)):
             await self._agent.write(lambda connection: store.put_explanations(connection, [brief]))
 
@@ -96,6 +108,7 @@ class IncidentExplainer:
 
         if done:
             await self._agent.write(work)
+            self._agent.to_report.set()
         for each in done:
             self._made.pop(each.id, None)
             if each.brief:

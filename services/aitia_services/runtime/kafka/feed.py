@@ -15,7 +15,9 @@ from aitia_services.runtime.kafka.batches import guard_decoding
 from aitia_services.runtime.kafka.cluster import Kafka, reported, stop
 
 _BATCH_BYTES = 8 * 2**20
-_WAIT_MS = 500
+_WAIT_MS = 2000
+# How long a broker may hold a fetch. A wait for quiet partitions delays the busy ones of the same broker.
+_BUSY_FETCH_MS, _IDLE_FETCH_MS = 100, 4000
 _LAGGARD_SECONDS = 2.0  # how long a partition that is behind may hold up the others
 
 log = logging.getLogger(__name__)
@@ -61,6 +63,8 @@ class Feed:
                 break  # its next record may be older than any of the others
             else:
                 heapq.heappop(heads)
+        # While all are quiet, one fetch waits for them all, and returns as soon as any has a record.
+        self._client._fetcher._fetch_max_wait_ms = _BUSY_FETCH_MS if batch else _IDLE_FETCH_MS
         return batch
 
     def _unfetched(self, partition: TopicPartition) -> int | None:
@@ -124,7 +128,8 @@ async def reading(kafka: Kafka, topic: str, offsets: Mapping[int, int]) -> Async
         enable_auto_commit=False,
         auto_offset_reset="none",
         isolation_level="read_committed",
-        fetch_max_wait_ms=100,  # a wait for quiet partitions delays the busy ones of the same broker
+        fetch_max_wait_ms=_BUSY_FETCH_MS,
+        consumer_timeout_ms=_IDLE_FETCH_MS,  # how often its fetcher wakes unasked
         fetch_max_bytes=_BATCH_BYTES,
         max_partition_fetch_bytes=2**18,
     )
