@@ -35,6 +35,7 @@ def test_a_dialogue_is_resumed_and_exported(java, cli, tmp_path):
         "Line" not in (tmp_path / "good.tsv").read_text() and "Gateway" in (tmp_path / "all.ttl").read_text()
     )
     assert "overwritten" in cli(*debug, "west.ofn", "--out", "west.ofn", code=2, cwd=tmp_path).stderr
+    assert "overwritten" in cli(*resume, "--out", "east.ofn", code=2, cwd=tmp_path).stderr
 
 
 def test_evaluate(java, cli, tmp_path):

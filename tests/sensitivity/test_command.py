@@ -152,3 +152,12 @@ def test_a_bad_costs_file_is_named_and_no_input_is_overwritten(run, path, tmp_pa
         run("--costs", tmp_path / "costs.yaml")
     with pytest.raises(InputError, match="would overwrite"):
         run("--html", path)
+
+
+def test_a_name_cannot_steer_the_terminal(tmp_path):
+    cause, sign = switch("cause"), switch("sign\x1b]0;title\x07")
+    factors = [Table([cause], [0.9, 0.1]), Table([cause, sign], [0.9, 0.1, 0.2, 0.8])]
+    aitia.save(BayesianNetwork([cause, sign], factors), tmp_path / "m.aitia")
+    arguments = ["explain", str(tmp_path / "m.aitia"), "--hypothesis", "cause=on"]
+    shown = CliRunner().invoke(build(("explain",)), arguments, catch_exceptions=False).stdout
+    assert "sign\\x1b" in shown and "\x1b" not in shown

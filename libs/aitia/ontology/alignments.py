@@ -14,6 +14,7 @@ from aitia.errors import InputError, located
 from aitia.markup import screened_tree
 from aitia.ontology.sources import Source, is_xml
 from aitia.ontology.terms import OWL, RDF, RDFS, XSD, Term, split_iri, term
+from aitia.prose import inert
 
 Format = Literal["oaei", "sssom"]
 
@@ -173,8 +174,7 @@ def _sssom_text(correspondences: Sequence[Correspondence]) -> str:
         names = (c.first, _WRITTEN.get(c.relation, c.relation), c.second)
         row = dict(zip(_COLUMNS, map(curie, names), strict=True))
         row |= {"mapping_justification": "semapv:UnspecifiedMatching", "confidence": str(c.confidence)}
-        # A spreadsheet would run a cell that starts like a formula.
-        rows.append(row | {key: re.sub(r"^(?=[=+@-])", "'", cell) for key, cell in c.columns})
+        rows.append(row | {inert(key): inert(cell) for key, cell in c.columns})
     out = io.StringIO()
     out.write("#curie_map:\n")
     out.writelines(f"#  {p}: {msgspec.json.encode(iri).decode()}\n" for iri, p in prefixes.items())

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from aitia.ontology.problem import Problem
 from aitia.ontology.terms import ANY_VALUE, NOTHING, RDFS, STRING, THING, XSD, Term, split_iri
+from aitia.prose import printable
 
 _LABELS = (RDFS + "label", "http://www.w3.org/2004/02/skos/core#prefLabel")
 _WORD = re.compile(r"[^\W\d][\w.:+-]*")
@@ -52,7 +53,7 @@ class Names:
             spelled = [name] if len(iris) == 1 else [f"{_prefix(iri)}:{name}" for iri in iris]
             distinct = len(set(spelled)) == len(iris)
             for iri, text in zip(iris, spelled, strict=True):
-                self._names[iri] = _quote(text) if distinct else f"<{_printable(iri)}>"
+                self._names[iri] = _quote(text) if distinct else f"<{printable(iri)}>"
 
     @cached_property
     def spellings(self) -> dict[str, list[Term]]:
@@ -72,7 +73,7 @@ class Names:
             return self._literal(node)
         if node.kind == "Datatype" and node.value.startswith("http://www.w3.org/"):
             prefix = "xsd" if node.value.startswith(XSD) else "rdfs" if node == ANY_VALUE else "rdf"
-            return f"{prefix}:{_printable(split_iri(node.value)[1])}"
+            return f"{prefix}:{printable(split_iri(node.value)[1])}"
         if not node.parts:
             mark = {"AnonymousIndividual": "_:", "Variable": "?"}.get(node.kind, "")
             return mark + (self._names.get(node.value) or _quote(split_iri(node.value)[1]))
@@ -81,9 +82,9 @@ class Names:
 
     def _literal(self, node: Term) -> str:
         (datatype,) = node.parts
-        quoted = '"' + _printable(node.value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+        quoted = '"' + printable(node.value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
         if datatype.kind == "Language":
-            return f"{quoted}@{_printable(datatype.value)}"
+            return f"{quoted}@{printable(datatype.value)}"
         return quoted if datatype == STRING else f"{quoted}^^{self.text(datatype)}"
 
     def _operand(self, node: Term) -> str:
@@ -151,12 +152,7 @@ def _prefix(iri: str) -> str:
     return re.split("[/:]", split_iri(iri)[0].rstrip("#/:"))[-1].removesuffix(".owl")
 
 
-def _printable(text: str) -> str:
-    """Without the control characters by which a name could drive a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def _quote(name: str) -> str:
     if _WORD.fullmatch(name) and name not in _KEYWORDS:
         return name
-    return "'" + _printable(name).replace("'", "\\'") + "'"
+    return "'" + printable(name).replace("'", "\\'") + "'"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from aitia.errors import InputError, TooLarge, unknown
 from aitia.ontology.manchester import BOUNDS, FACETS, Names
+from aitia.ontology.semantics import side_of
 from aitia.ontology.terms import ANY_VALUE, PROPERTIES, RDF, STRING, XSD, Term, term
 
 MAX_TOKENS = 200  # which also bounds the nesting
@@ -38,10 +39,6 @@ def parse_axioms(texts: Iterable[str], names: Names) -> tuple[Term, ...]:
     return tuple(_Phrase(text, names.spellings).axiom() for text in texts)
 
 
-def _side(role: Term) -> str:
-    return "Data" if role.kind == "DataProperty" else "Object"
-
-
 class _Phrase:
     def __init__(self, text: str, names: Mapping[str, Sequence[Term]]):
         self._text, self._names = text, names
@@ -59,7 +56,7 @@ class _Phrase:
         for trait in _TRAITS:
             if self._peek().endswith(":") and self._take(trait.lower()):
                 role = self._role("" if trait == "Functional" else "Object")
-                return term(f"{trait}{_side(role)}Property", role)
+                return term(f"{trait}{side_of(role)}Property", role)
         if self._next_is("NamedIndividual") and not self._next_is("Class"):
             return self._fact(self._entity("NamedIndividual"))
         if self._at_role():
@@ -78,10 +75,10 @@ class _Phrase:
         if word := self._take(*_BETWEEN_INDIVIDUALS):
             return term(_BETWEEN_INDIVIDUALS[word], subject, self._entity("NamedIndividual"))
         role = self._role()
-        return term(f"{_side(role)}PropertyAssertion", role, subject, self._value(_side(role)))
+        return term(f"{side_of(role)}PropertyAssertion", role, subject, self._value(side_of(role)))
 
     def _about_role(self, role: Term) -> Term | None:
-        side = _side(role)
+        side = side_of(role)
         if self._take("domain"):
             return term(f"{side}PropertyDomain", role, self._expression("Object"))
         if self._take("range"):
@@ -119,7 +116,7 @@ class _Phrase:
         return self._restriction(self._role()) if self._at_role() else self._entity("Class")
 
     def _restriction(self, role: Term) -> Term:
-        side = _side(role)
+        side = side_of(role)
         if word := self._take("some", "only"):
             return term(f"{side}{'Some' if word == 'some' else 'All'}ValuesFrom", role, self._primary(side))
         if self._take("value"):

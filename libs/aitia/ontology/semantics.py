@@ -24,16 +24,17 @@ def inverse(role: Term) -> Term:
     return role.parts[0] if role.kind == "ObjectInverseOf" else term("ObjectInverseOf", role)
 
 
-def _side(role: Term) -> str:
+def side_of(role: Term) -> str:
+    """The start of the kinds of term that take this property."""
     return "Data" if role.kind == "DataProperty" else "Object"
 
 
 def _some(role: Term, filler: Term) -> Term:
-    return term(f"{_side(role)}SomeValuesFrom", role, filler)
+    return term(f"{side_of(role)}SomeValuesFrom", role, filler)
 
 
 def _only(role: Term, filler: Term) -> Term:
-    return term(f"{_side(role)}AllValuesFrom", role, filler)
+    return term(f"{side_of(role)}AllValuesFrom", role, filler)
 
 
 def _one(individual: Term) -> Term:
@@ -60,9 +61,9 @@ def _inclusion(kind: str, parts: tuple[Term, ...]) -> tuple[Term, Term] | None:
         case "ClassAssertion":
             return _one(parts[1]), first
         case "ObjectPropertyAssertion" | "DataPropertyAssertion":
-            return _one(parts[1]), term(f"{_side(first)}HasValue", first, parts[2])
+            return _one(parts[1]), term(f"{side_of(first)}HasValue", first, parts[2])
         case "NegativeObjectPropertyAssertion" | "NegativeDataPropertyAssertion":
-            return _one(parts[1]), _not(term(f"{_side(first)}HasValue", first, parts[2]))
+            return _one(parts[1]), _not(term(f"{side_of(first)}HasValue", first, parts[2]))
         case "ObjectPropertyDomain":
             return _some(first, THING), parts[1]
         case "DataPropertyDomain":
@@ -70,7 +71,7 @@ def _inclusion(kind: str, parts: tuple[Term, ...]) -> tuple[Term, Term] | None:
         case "ObjectPropertyRange" | "DataPropertyRange":
             return THING, _only(first, parts[1])
         case "FunctionalObjectProperty" | "FunctionalDataProperty":
-            return THING, term(f"{_side(first)}MaxCardinality", first, value="1")
+            return THING, term(f"{side_of(first)}MaxCardinality", first, value="1")
         case "InverseFunctionalObjectProperty":
             return THING, term("ObjectMaxCardinality", inverse(first), value="1")
         case "ReflexiveObjectProperty":

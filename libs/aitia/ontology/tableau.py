@@ -36,9 +36,7 @@ class Tableau:
     """One attempt, with the axioms in `off` left out, and no witness more than `depth` steps from a root."""
 
     def __init__(self, rules: Rules, off: Container[int], depth: float = inf):
-        self.wanted: set[int] = (
-            set()
-        )  # axioms of `off` that would have applied; the others made no difference
+        self.wanted: set[int] = set()  # the axioms of `off` that would have applied
         self._rules = rules
         self._off = off
         self._depth = depth

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
+from aitia.prose import listing
 from aitia.sensitivity import wording
 from aitia.sensitivity.curves import Curve, Spread
 from aitia.sensitivity.summary import plain
 from aitia.sensitivity.variation import Bar
-from aitia.sensitivity.wording import figure, listing, percent
+from aitia.sensitivity.wording import figure, percent
 
 KEPT = 8  # findings on each side, and bars of the tornado
 _SAID = 3
@@ -155,10 +156,7 @@ class Brief(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def strongest(weights: Iterable[Weight], side: int) -> list[Weight]:
-    """Those for (1) or against (-1), the most telling first."""
-    scored = [(weight.told, weight) for weight in weights]
-    ranked = sorted((pair for pair in scored if pair[0].side == side), key=lambda pair: -pair[0].strength)
-    return [weight for _, weight in ranked[:KEPT]]
+    return wording.strongest(weights, lambda weight: (weight.bits, weight.alone_bits), side)[:KEPT]
 
 
 def _odds(bits: float) -> str:

@@ -6,14 +6,18 @@ from importlib.resources import files
 
 from aitia.sensitivity import drawing, sections
 from aitia.sensitivity.briefs import Brief
+from aitia.sensitivity.curves import Curve
 from aitia.sensitivity.report import Report, Request
 from aitia.sensitivity.sections import Section
+from aitia.sensitivity.variation import Bar
 from aitia.sensitivity.wording import figure, percent
 
 
 def page(report: Report, request: Request, source: str) -> str:
     """`source` names the model."""
-    title, count, charts = str(report.hypothesis), len(report.findings), _charts(report, request.count)
+    title, count = str(report.hypothesis), len(report.findings)
+    evidence = drawing.evidence_bars(report.findings[: request.count])
+    charts = _charts(evidence, report.tornado or (), report.posterior, report.curves or ())
     note = f"{source} · {count} finding{'s' * (count != 1)} · exact inference"
     parts = [_section(s, charts.get(s.title), request.count) for s in sections.sections(report, request)]
     return _document(title, _article(title, note, f"<dl>{_tiles(report)}</dl>", report.sentences, parts))
@@ -26,16 +30,9 @@ def briefs_page(briefs: Sequence[Brief]) -> str:
 
 def _brief(brief: Brief) -> str:
     weights = [(w.finding, w.bits, w.alone_bits) for w in (*brief.supporting, *brief.opposing)]
-    charts = {
-        sections.EVIDENCE: weights and f'<div class="wide">{drawing.weight_bars(weights)}</div>',
-        sections.PARAMETERS: brief.tornado
-        and f'<div class="wide">{drawing.tornado(brief.tornado, brief.probability)}</div>',
-        sections.FUNCTIONS: brief.curves
-        and f'<div class="curves">{"".join(map(drawing.curve, brief.curves))}</div>',
-    }
-    parts = [
-        f"<section><h2>{escape(title)}</h2>{chart}</section>" for title, chart in charts.items() if chart
-    ]
+    evidence = drawing.weight_bars(weights) if weights else ""
+    charts = _charts(evidence, brief.tornado, brief.probability, brief.curves)
+    parts = [f"<section><h2>{escape(title)}</h2>{chart}</section>" for title, chart in charts.items()]
     note = f"{brief.id} · revision {brief.revision} · the evidence of {brief.domain} · {brief.method}"
     return _article(brief.cause, note, "", brief.sentences, parts)
 
@@ -91,17 +88,14 @@ def _tiles(report: Report) -> str:
     )
 
 
-def _charts(report: Report, count: int) -> dict[str, str]:
-    charts = {sections.EVIDENCE: f'<div class="wide">{drawing.evidence_bars(report.findings[:count])}</div>'}
-    if report.tornado:
-        charts[sections.PARAMETERS] = (
-            f'<div class="wide">{drawing.tornado(report.tornado, report.posterior)}</div>'
-        )
-    if report.curves:
+def _charts(evidence: str, bars: Sequence[Bar], posterior: float, curves: Sequence[Curve]) -> dict[str, str]:
+    """By the title of their sections."""
+    charts = {sections.EVIDENCE: f'<div class="wide">{evidence}</div>'} if evidence else {}
+    if bars:
+        charts[sections.PARAMETERS] = f'<div class="wide">{drawing.tornado(bars, posterior)}</div>'
+    if curves:
         key = '<p class="note">The dot is the present value. In a shaded stretch, another answer leads.</p>'
-        charts[sections.FUNCTIONS] = (
-            f'<div class="curves">{"".join(map(drawing.curve, report.curves))}</div>{key}'
-        )
+        charts[sections.FUNCTIONS] = f'<div class="curves">{"".join(map(drawing.curve, curves))}</div>{key}'
     return charts
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from aitia.prose import listing
 from aitia.sensitivity import wording
 from aitia.sensitivity.evidence import Effect
 from aitia.sensitivity.information import Value
 from aitia.sensitivity.report import Report, Request
-from aitia.sensitivity.wording import figure, listing, percent, signed
+from aitia.sensitivity.wording import figure, percent, signed
 
 EVIDENCE, PARAMETERS, FUNCTIONS = "Evidence", "Parameters that matter most", "Sensitivity functions"
 

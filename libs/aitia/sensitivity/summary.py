@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -18,7 +18,6 @@ from aitia.sensitivity.inquiry import Inquiry
 from aitia.sensitivity.tuning import Robustness, robustness
 from aitia.sensitivity.variation import Shared, Variation
 
-_Item = TypeVar("_Item")
 _SHOWN = 3
 
 
@@ -43,23 +42,17 @@ class Explanation(msgspec.Struct, frozen=True):
 
     def sentences(self, say: Callable[[str], str] = str) -> list[str]:
         """Plain sentences. `say` may reword each finding, hypothesis, test and parameter that they name."""
-        runner_up = self.runner_up
-        return [
+        said = [
             wording.belief(self.hypothesis, self.posterior, self.prior, say),
             *wording.evidence(self.supporting, self.opposing, say),
-            *(
-                [
-                    wording.rival(
-                        runner_up.hypothesis, runner_up.posterior, self.posterior, runner_up.separating, say
-                    )
-                ]
-                if runner_up
-                else []
-            ),
-            *([wording.robustness(self.robustness, say)] if self.robustness else []),
-            wording.next_test(self.next_test, say),
-            wording.surprise(self.surprise, say),
         ]
+        if rival := self.runner_up:
+            said.append(
+                wording.rival(rival.hypothesis, rival.posterior, self.posterior, rival.separating, say)
+            )
+        if self.robustness:
+            said.append(wording.robustness(self.robustness, say))
+        return [*said, wording.next_test(self.next_test, say), wording.surprise(self.surprise, say)]
 
 
 def explain(
@@ -101,9 +94,9 @@ def summarise(
     if rival is not None:
         chance = float(inquiry.posteriors[1:].max())
         side = 1 if inquiry.posterior >= chance else -1
-        separating = _strongest(apart, lambda c: (c.in_context_bits, c.alone_bits), side)
+        separating = wording.strongest(apart, lambda c: (c.in_context_bits, c.alone_bits), side)[:_SHOWN]
         runner_up = RunnerUp(rival, chance, separating)
-    supporting, opposing = (_strongest(found, wording.weights, side) for side in (1, -1))
+    supporting, opposing = (wording.strongest(found, wording.weights, side)[:_SHOWN] for side in (1, -1))
     useful = (test for test in tests if test.gain > 0 and inquiry.model[test.variable].role != "hidden")
     brief = Surprise(
         odd.conflict_bits,
@@ -116,14 +109,6 @@ def summarise(
     return Explanation(
         inquiry.hypothesis, *numbers, supporting, opposing, runner_up, firm, next(useful, None), brief
     )
-
-
-def _strongest(
-    items: Iterable[_Item], weights: Callable[[_Item], tuple[float | None, float | None]], side: int
-) -> list[_Item]:
-    scored = [(wording.telling(*weights(item)), item) for item in items]
-    ranked = sorted((pair for pair in scored if pair[0].side == side), key=lambda pair: -pair[0].strength)
-    return [item for _, item in ranked[:_SHOWN]]
 
 
 def plain(result: object) -> Any:

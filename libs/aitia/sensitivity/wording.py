@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from aitia.prose import listing
 from aitia.sensitivity.conflict import Surprise
 from aitia.sensitivity.evidence import Contrast, Impact
 from aitia.sensitivity.hypotheses import Hypothesis
 from aitia.sensitivity.information import Value
 from aitia.sensitivity.tuning import Robustness, Tuning
 
+_Item = TypeVar("_Item")
 Say = Callable[[str], str]
 
 SLIGHT = 0.05  # bits of evidence that are not worth a sentence
@@ -42,11 +44,6 @@ def signed(bits: float | None) -> str:
     return f"{bits:+.2f}" if abs(bits) >= 0.005 else "0.00"
 
 
-def listing(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def weights(impact: Impact) -> tuple[float | None, float | None]:
     return impact.in_context.weight_bits, impact.alone.weight_bits
 
@@ -69,6 +66,15 @@ def telling(in_context: float | None, alone: float | None) -> Telling:
     strength = max(side * context, 0) + max(side * lone, 0)
     quote_alone = side * lone > side * context + SLIGHT or abs(context) < SLIGHT
     return Telling(side, round(strength, 10), lone if quote_alone else context, quote_alone)
+
+
+def strongest(
+    items: Iterable[_Item], weights: Callable[[_Item], tuple[float | None, float | None]], side: int
+) -> list[_Item]:
+    """Those for (1) or against (-1), the most telling first."""
+    scored = [(telling(*weights(item)), item) for item in items]
+    ranked = sorted((pair for pair in scored if pair[0].side == side), key=lambda pair: -pair[0].strength)
+    return [item for _, item in ranked]
 
 
 def belief(hypothesis: Hypothesis, posterior: float, prior: float, say: Say) -> str:

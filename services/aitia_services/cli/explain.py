@@ -4,15 +4,14 @@ import os
 import shlex
 import shutil
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aitia.errors import InputError
+from aitia.errors import InputError, numbered
+from aitia.prose import printable
 from aitia_services.cli import connecting, output, query
 
 if TYPE_CHECKING:
@@ -153,7 +152,7 @@ def explain(
     if hypothesis in others:
         raise InputError(f"{hypothesis} is the hypothesis, so it cannot be a --rival")
     for number, case in enumerate(cases, 1):
-        with _naming(number if len(cases) > 1 else None):
+        with numbered(number if len(cases) > 1 else None):
             inquiry = sensitivity.Inquiry(engine, case, hypothesis, others or None)
             planner = sensitivity.Planner(
                 inquiry,
@@ -217,38 +216,23 @@ def _explain_served(
             continue
         show_brief(brief)
         if brief.tornado:
-            rows = ([_printable(cell) for cell in row] for row in islice(brief.numbers(), top))
+            rows = ([printable(cell) for cell in row] for row in islice(brief.numbers(), top))
             output.table(brief.NUMBERS, rows, right=range(1, len(brief.NUMBERS)))
         if test := brief.next_test:
             result = shlex.quote(f"{test.name}={'|'.join(test.outcomes)}")
-            output.note(_printable(f"While it is open, enter one outcome with --result {result}"))
+            output.note(printable(f"While it is open, enter one outcome with --result {result}"))
         typer.echo()
 
 
 def show_brief(brief: "Brief") -> None:
-    typer.secho(_printable(f"{brief.id}, by the evidence of {brief.domain}"), bold=True)
-    for sentence in map(_printable, brief.sentences):
+    typer.secho(printable(f"{brief.id}, by the evidence of {brief.domain}"), bold=True)
+    for sentence in map(printable, brief.sentences):
         typer.echo(
             textwrap.fill(
                 sentence, 110, initial_indent="  ", subsequent_indent=" " * 4, break_on_hyphens=False
             )
         )
     typer.echo()
-
-
-def _printable(text: str) -> str:
-    """Names come from feeds and inventories, and must not steer the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
-
-
-@contextmanager
-def _naming(case: int | None) -> Iterator[None]:
-    """Say which of several cases an error is about."""
-    try:
-        yield
-    except InputError as error:
-        error.reason = error.reason if case is None else f"case {case}: {error.reason}"
-        raise
 
 
 def _tests(
@@ -303,12 +287,13 @@ def _show(report: "Report", request: "Request", heading: str | None) -> None:
     width = min(shutil.get_terminal_size((110, 24)).columns, 110)
     if heading:
         typer.secho(f"\n{heading}", bold=True)
-    for sentence in report.sentences:
+    for sentence in map(printable, report.sentences):
         typer.echo(textwrap.fill(sentence, width, subsequent_indent="  ", break_on_hyphens=False))
     for section in sections(report, request):
-        typer.secho(f"\n{section.title}", bold=True, underline=True)
-        typer.secho(textwrap.fill(section.note, width, break_on_hyphens=False), dim=True)
+        typer.secho(f"\n{printable(section.title)}", bold=True, underline=True)
+        typer.secho(textwrap.fill(printable(section.note), width, break_on_hyphens=False), dim=True)
         if section.rows:
-            output.table(section.names, section.rows[: request.count], section.numeric)
+            rows = ([*map(printable, row)] for row in section.rows[: request.count])
+            output.table(section.names, rows, section.numeric)
         if len(section.rows) > request.count:
             typer.secho(f"... and {len(section.rows) - request.count:,} more (--top N)", dim=True)

@@ -203,10 +203,12 @@ def debug(
         raise InputError("give an ontology file, a --topology, or a --session to resume")
     session = session or Path(f"{(inputs.alignment or inputs.paths())[0].name}.session.json")
     syntax = syntax_for(out) if out else "rdfxml"
-    guard_output(out, [*inputs.paths(), session])
-    guard_output(out_alignment, [*inputs.paths(), session, *([out] if out else [])])
     with inputs.reasoner() as hermit:
         problem, dialogue = open_session(session, inputs.load(hermit) if inputs.paths() else None)
+        # Imports, and the files of a resumed session, are not on the command line.
+        read = [*inputs.paths(), *map(Path, {axiom.source for axiom in problem.axioms}), session]
+        guard_output(out, read)
+        guard_output(out_alignment, [*read, *([out] if out else [])])
         if out_alignment and not problem.correspondences:
             raise InputError("--out-alignment needs an --alignment")
         dialogue = dialogue.with_settings(choices.over(dialogue.settings))

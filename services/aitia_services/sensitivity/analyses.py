@@ -9,6 +9,7 @@ from aitia import sensitivity as sa
 from aitia.errors import TooLarge
 from aitia.inference.stop import Stop
 from aitia.sensitivity import notation
+from aitia.sensitivity.curves import Curve
 from aitia_api.v1 import sensitivity_pb2 as pb
 from aitia_services.runtime.models import CachedModel, read_findings
 from aitia_services.runtime.structs import message
@@ -65,9 +66,15 @@ def _parameters(inquiry: sa.Inquiry, request: pb.VaryParametersRequest) -> pb.Va
         tornado=tornado,
         robustness=sa.robustness(variation, spread),
         functions=[message(pb.OneWayFunction, variation.one_way(p), name=str(p)) for p in chosen],
-        curves=map(variation.curve, chosen),
+        curves=[_curve(variation.curve(each)) for each in chosen],
         n_way=joint,
     )
+
+
+def _curve(curve: Curve) -> pb.SensitivityCurve:
+    """Its points are too many to leave to `message`."""
+    points = [pb.CurvePoint(value=value, posterior=posterior) for value, posterior in curve.points]
+    return message(pb.SensitivityCurve, curve, points=points)
 
 
 def _tuning(inquiry: sa.Inquiry, request: pb.TuneParametersRequest) -> pb.TuneParametersResponse:

@@ -21,30 +21,7 @@ class SensitivityServicer:
         self._cache, self._lane = cache, workers.long
 
     @allow(Role.READ, Role.AGENT)
-    async def Summarize(self, request: pb.SummarizeRequest, call: Call) -> Any:
-        return await self._run(request)
-
-    @allow(Role.READ, Role.AGENT)
-    async def WeighEvidence(self, request: pb.WeighEvidenceRequest, call: Call) -> Any:
-        return await self._run(request)
-
-    @allow(Role.READ, Role.AGENT)
-    async def VaryParameters(self, request: pb.VaryParametersRequest, call: Call) -> Any:
-        return await self._run(request)
-
-    @allow(Role.READ, Role.AGENT)
-    async def TuneParameters(self, request: pb.TuneParametersRequest, call: Call) -> Any:
-        return await self._run(request)
-
-    @allow(Role.READ, Role.AGENT)
-    async def RankTests(self, request: pb.RankTestsRequest, call: Call) -> Any:
-        return await self._run(request)
-
-    @allow(Role.READ, Role.AGENT)
-    async def MeasureSurprise(self, request: pb.MeasureSurpriseRequest, call: Call) -> Any:
-        return await self._run(request)
-
-    async def _run(self, request: Any) -> Any:
+    async def _answer(self, request: Any, call: Call) -> Any:
         entry = await self._cache.resolve(request.inquiry.model)
 
         def work(stop: Stop) -> Any:
@@ -54,3 +31,5 @@ class SensitivityServicer:
             return analyses.ANSWERS[type(request)](inquiry, request)
 
         return await self._lane.run(work)
+
+    Summarize = WeighEvidence = VaryParameters = TuneParameters = RankTests = MeasureSurprise = _answer
