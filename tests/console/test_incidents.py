@@ -104,6 +104,7 @@ def test_a_large_incident_is_weighed_and_its_alarms_are_paged(site, visit):
     noc.send(site, to_objects(alarms))
     page = visit(site, f"/incidents/{noc.incident(site, 'span-airport-valley')}", "viewer")
     expect(page.locator("#evidence .for li").first).to_contain_text("roadm")
+    expect(page.locator("main")).to_have_attribute("data-rest", "1")
     page.get_by_role("link", name="List all").click()
     expect(page.locator("tbody tr")).to_have_count(100)
     page.get_by_role("link", name="Next").click()

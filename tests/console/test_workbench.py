@@ -2,11 +2,13 @@ import gzip
 import random
 import re
 from pathlib import Path
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 import aitia
+from aitia.models import BayesianNetwork, Table, Variable
 from aitia_services.console.visits import MAX_UPLOAD_MB
 from tests.console import noc
 from tests.console.browsing import request
@@ -46,10 +48,64 @@ def test_findings_move_the_marginals_and_lead_to_each_analysis(site, visit):
     assert page.locator(".curves svg").count() > 1
 
     page.get_by_role("link", name="Table").click()
-    page.get_by_role("link", name=re.compile("^up ")).click()
+    page.get_by_role("button", name=re.compile("^up ")).click()
     expect(page.locator("#notices")).to_contain_text(re.compile("alarm.*link", re.S))  # they clash
-    page.get_by_role("link", name="Withdraw link = up").click()
+    page.get_by_role("button", name="Withdraw link = up").click()
     expect(page.locator("#notices .notice")).to_have_count(0)
+
+
+@pytest.mark.parametrize("script", [True, False])
+def test_the_table_sets_and_withdraws_findings_by_keyboard(site, visit, script):
+    page = visit(site, "/workbench", "viewer", script=script)
+    model = aitia.load(UPLINK)
+    upload(page, "uplink.bif", UPLINK.read_bytes())
+    page.get_by_role("link", name="Table").click()
+
+    def shows(**findings):
+        expect(page.locator(".chip")).to_have_text([f"{name} = {state}" for name, state in findings.items()])
+        cut = model.compile().posteriors(findings)["fibre"]["cut"]
+        expect(page.get_by_role("button", name=f"cut {cut:.1%}")).to_be_visible()
+
+    page.get_by_role("button", name=re.compile("^raised ")).press("Enter")
+    shows(alarm="raised")
+    page.get_by_role("button", name=re.compile("^off ")).press("Space")
+    shows(alarm="raised", power="off")
+    page.get_by_role("button", name=re.compile("^on ")).press("Enter")
+    shows(alarm="raised", power="on")
+    page.get_by_role("button", name="raised ✓ seen").press("Enter")
+    shows(power="on")
+    page.go_back()
+    shows(alarm="raised", power="on")
+    page.get_by_role("button", name="fibre", exact=True).click()
+    expect(page.locator(".variable.focus .title")).to_have_text("fibre")
+    page.get_by_role("link", name="alarm = raised").click()
+    expect(page.locator(".chip")).to_have_text(["power = on"])
+    page.get_by_role("link", name="alarm = raised").click()
+    expect(page.locator(".chip")).to_have_count(2)
+
+
+def test_names_stay_text_and_a_page_grows_with_the_findings_not_their_square(site, visit, tmp_path):
+    variables = [
+        Variable(f"{noc.MARKUP}'{n}", [f"{noc.MARKUP}&amp;", "b"], label=noc.MARKUP) for n in range(120)
+    ]
+    aitia.save(
+        BayesianNetwork(variables, [Table([v], [0.25, 0.75]) for v in variables]), tmp_path / "m.aitia"
+    )
+    page = visit(site, "/workbench", "viewer")
+    upload(page, "m.aitia", (tmp_path / "m.aitia").read_bytes())
+    page.get_by_role("link", name="Table").click()
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".marginals h2")).to_have_text([variable.name for variable in variables[100:]])
+    page.locator(".choice").first.click()
+    expect(page.locator(".chip")).to_have_text([f"{variables[100].name} = {variables[100].states[0]}"])
+    expect(page.locator(".marginals .card")).to_have_count(20)
+    expect(page.locator("main img")).to_have_count(0)
+
+    def size(count):
+        query = urlencode({"view": "table", "f": [f"{v.name}=b" for v in variables[:count]]}, True)
+        return len(request(site, f"{urlsplit(page.url).path}?{query}", None, noc.bearer())[2])
+
+    assert size(0) < size(100) < 4 * size(0)
 
 
 def test_the_bounds_of_a_longer_search_are_drawn(site, visit):

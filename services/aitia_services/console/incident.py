@@ -20,6 +20,8 @@ from aitia_services.runtime.incident_wire import seconds
 from aitia_services.runtime.rpc import Refusal
 
 _ALARMS_A_PAGE = 100
+# A page that keeps itself current fetches every alarm again, on its agent's time, so a large one rests first.
+_ALARMS_A_SECOND, _LONGEST_REST = 500, 60
 _DEVICES = 1000
 _LOCATE_SECONDS = 1
 _EXPLAIN_SECONDS = 1  # the page does not wait for longer, but asks again
@@ -88,6 +90,7 @@ async def _show(visit: Visit) -> Response:
             "incident.html",
             incident=incident,
             sequence=sequence,
+            rest=min(incident.alarm_count // _ALARMS_A_SECOND, _LONGEST_REST),
             shares=shares,
             scene=scene.draw(shares.details, whole=visit.query.get("map") == "all"),
             affected=scene.affected(shares.details),

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Sequence
+from functools import lru_cache
 
+from markupsafe import Markup
 from starlette.responses import JSONResponse, Response
 
 from aitia.alarms.times import iso
@@ -15,7 +17,8 @@ from aitia_api.v1 import incident_pb2 as pb
 from aitia_api.v1.alarm_pb2 import LocateIncidentsRequest
 from aitia_services.console import sheets
 from aitia_services.console.api import Api, attempt
-from aitia_services.console.visits import Site, Visit, download
+from aitia_services.console.visits import Site, Visit, download, templates
+from aitia_services.console.wording import span
 from aitia_services.runtime import incident_wire as wire
 from aitia_services.runtime.rpc import Refusal
 
@@ -39,7 +42,17 @@ async def _show(visit: Visit) -> Response:
     page = await visit.api.incidents.ListIncidents(_filter(visit))
     domains = sorted({*await visit.api.domains(), visit.query.get("domain", "")} - {""})
     await locate(visit.api, page.incidents, _LOCATE_SECONDS)
-    return visit.render("incidents.html", page=page, domains=domains, flags=FLAGS, periods=PERIODS)
+    now = time.time()
+    rows = [_drawn(i.SerializeToString(), span(now - i.start_time.seconds)) for i in page.incidents]
+    options = {"domains": domains, "flags": FLAGS, "periods": PERIODS}
+    return visit.render("incidents.html", page=page, rows=Markup("".join(rows)), **options)
+
+
+@lru_cache(maxsize=1000)
+def _drawn(incident: bytes, age: str) -> str:
+    """Every open tab fetches the list again at each revision, which changes one row."""
+    template = templates().get_template("incidents-row.html")
+    return template.render(incident=pb.Incident.FromString(incident), age=age)
 
 
 def _chosen(visit: Visit, name: str, known: Collection[str]) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ def layers(parents: Mapping[str, Sequence[str]]) -> list[list[str]]:
     for sweep in range(_SWEEPS):
         linked = parents if sweep % 2 else children
         for row in rows if sweep % 2 else reversed(rows):
-            row.sort(key=lambda node: np.mean([place[other] for other in linked[node] or [node]]))
+            row.sort(key=lambda node: fmean([place[other] for other in linked[node] or [node]]))
             place |= {node: at - len(row) / 2 for at, node in enumerate(row)}
     return rows
 

@@ -4,17 +4,12 @@ import csv
 import io
 from collections.abc import Iterable
 
+from aitia.prose import inert
+
 CSV = "text/csv; charset=utf-8"
 
 
 def rows(table: Iterable[Iterable[object]]) -> bytes:
     output = io.StringIO()
-    csv.writer(output).writerows(map(_cell, row) for row in table)
+    csv.writer(output).writerows([inert(c) if isinstance(c, str) else c for c in row] for row in table)
     return output.getvalue().encode()
-
-
-def _cell(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )

@@ -2,14 +2,14 @@
 
 import hashlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import FormData, QueryParams, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
@@ -54,7 +54,7 @@ def edition() -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -67,11 +67,16 @@ def _templates() -> jinja2.Environment:
     environment.tests["refused"] = lambda value: isinstance(value, Refusal)
     environment.globals |= {"max_upload_mb": MAX_UPLOAD_MB, "too_large": TOO_LARGE, "path": path}
     environment.globals["static"] = f"/static/{edition()}"
+    environment.globals["ui"] = environment.get_template("parts.html").module
     return environment
 
 
 def path(*steps: str) -> str:
     return "".join(f"/{quote(step, safe='')}" for step in steps)
+
+
+def _encode(name: str, values: Iterable[object]) -> str:
+    return urlencode([(name, value) for value in values if value], safe="=:")
 
 
 def redirect(url: str) -> Response:
@@ -90,7 +95,8 @@ class Visit:
 
     def __init__(self, host: Host, request: Request):
         self.host, self.request = host, request
-        self.query, self.names = request.query_params, request.path_params
+        self.path, self.names = quote(request.scope["path"]), request.path_params
+        self.look_at(request.query_params)
         self.caller: Caller = ANONYMOUS
         self.form = FormData()
         self.errors: dict[str, str] = {}  # by field
@@ -100,8 +106,12 @@ class Visit:
         sealed = request.cookies.get(COOKIE, "")
         self._token = given.strip() if scheme else self.tokens.unseal(sealed, time.time())
         self.api = Api(host, self._token)
-        # The workbench has a link for every state, and each repeats all the findings.
-        self._encoded = cache(lambda pair: urlencode([pair], safe="=:"))
+
+    def look_at(self, query: QueryParams) -> None:
+        """Take these for the parameters of the address, which the page's links pass on."""
+        self.query = query
+        # Encoded once, as a page may have hundreds of links that repeat hundreds of findings.
+        self._encoded = cache(lambda name: _encode(name, query.getlist(name)))
 
     def admit(self, role: Role) -> None:
         """The services check the token again. This spares them, and the console, a stranger's uploads."""
@@ -114,11 +124,10 @@ class Visit:
 
     def url(self, to: str = "", /, **changes: object) -> str:
         """This view, or that at another path, with some parameters changed. An empty one is left out."""
-        pairs = [pair for pair in self.query.multi_items() if pair[0] not in changes]
-        for name, given in changes.items():
-            pairs += [(name, str(each)) for each in (given if isinstance(given, list) else [given]) if each]
-        query = "&".join([self._encoded(pair) for pair in pairs if pair[1]])
-        return (to or quote(self.request.scope["path"])) + (f"?{query}" if query else "")
+        parts = [self._encoded(name) for name in self.query if name not in changes]
+        parts += [_encode(name, [value]) for name, value in changes.items()]
+        query = "&".join(filter(None, parts))
+        return (to or self.path) + (f"?{query}" if query else "")
 
     def number(self, name: str, default: int = 0) -> int:
         text = self.query.get(name) or str(default)
@@ -155,7 +164,7 @@ class Visit:
         self.code = web.http_status(error, refusal)
 
     def fragment(self, template: str, **values: Any) -> str:
-        return _templates().get_template(template).render(visit=self, now=time.time(), **values)
+        return templates().get_template(template).render(visit=self, now=time.time(), **values)
 
     def render(self, template: str, **values: Any) -> Response:
         # A browser logs each failed fetch as an error of the page, though the script shows what it says.

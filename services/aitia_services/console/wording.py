@@ -1,14 +1,16 @@
 """Values as a page shows them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
+from markupsafe import Markup
 
 from aitia.incidents.records import UNEXPLAINED
+from aitia.prose import listing
 from aitia.topology.resources import kind_of, label_of
 from aitia_api.v1.incident_pb2 import IncidentCause
 from aitia_services.runtime.incident_wire import seconds
@@ -23,6 +25,19 @@ def percent(chance: float, decimals: int = 0) -> str:
     if 0 < chance < least:
         return f"<{least:.{decimals}%}"
     return f">{1 - least:.{decimals}%}" if 1 - least < chance < 1 else f"{chance:.{decimals}%}"
+
+
+def bar(share: float, kind: str = "") -> str:
+    """As HTML. `kind` is a template's own word, so it is not escaped."""
+    return (
+        f'<svg class="meter {kind}" aria-hidden="true">'
+        '<rect class="track" width="100%" height="100%" rx="3"/>'
+        f'<rect class="fill" width="{share:.1%}" height="100%" rx="3"/></svg>'
+    )
+
+
+def meter(share: float, kind: str = "") -> Markup:
+    return Markup(bar(share, kind))
 
 
 def odds(bits: float) -> str:
@@ -65,11 +80,6 @@ def sentence(text: object) -> str:
     return whole if whole.endswith((".", "?")) else f"{whole}."
 
 
-def listing(items: Iterable[str]) -> str:
-    *others, last = [*items] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def enum(message: Message, field: str) -> str:
     """`open` for INCIDENT_STATE_OPEN."""
     kind = message.DESCRIPTOR.fields_by_name[field].enum_type
@@ -91,6 +101,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
         *(percent, odds, count, span, clock, seconds, words, capital, sentence, listing, enum),
-        *(preposition, cause_of, label_of, shortened),
+        *(preposition, cause_of, label_of, shortened, meter),
     )
 }

@@ -5,12 +5,15 @@ Services only cache models. If one lacks the model, the page asks for the file, 
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from grpc import StatusCode
+from starlette.datastructures import QueryParams
 from starlette.responses import Response, StreamingResponse
 
 from aitia.errors import InputError, unknown
@@ -18,11 +21,13 @@ from aitia_api import models
 from aitia_api.v1 import sensitivity_pb2
 from aitia_api.v1.inference_pb2 import MarginalsRequest, MarginalsResponse, MpeQuery
 from aitia_api.v1.model_pb2 import GetModelRequest, Model, ModelRef, ModelVariable
-from aitia_services.console import charts, graph, search
+from aitia_services.console import charts, graph, search, table
 from aitia_services.console.api import attempt
 from aitia_services.console.visits import Site, Visit, path, redirect
 from aitia_services.runtime.access import Role
 from aitia_services.runtime.rpc import Refusal
+
+_Answer = TypeVar("_Answer")
 
 _EXAMPLE = Path(__file__).with_name("examples") / "site.aitia"
 _VIEWS = {
@@ -32,6 +37,7 @@ _VIEWS = {
     "sensitivity": "Sensitivity",
 }
 _ROWS = 100
+_QUICK = 2000  # states, which are drawn in a few milliseconds and need no thread
 _BARS = 8
 
 
@@ -41,13 +47,6 @@ class Bench:
     model: Model
     variables: Mapping[str, ModelVariable]
     findings: dict[str, str]
-
-    def toggled(self, variable: str, state: str) -> list[str]:
-        """The findings for the address, with one set, or withdrawn if it was."""
-        findings = self.findings | {variable: state}
-        if self.findings.get(variable) == state:
-            del findings[variable]
-        return [f"{name}={value}" for name, value in findings.items()]
 
 
 def add(site: Site) -> None:
@@ -88,9 +87,18 @@ async def _bench(visit: Visit) -> Bench:
     if name not in ("example", model.id):
         raise InputError("that is another file than the one which this address was made for")
     variables = {variable.name: variable for variable in model.variables}
-    return Bench(
-        reference, model, variables, dict(_pair(text, variables) for text in visit.query.getlist("f"))
-    )
+    return Bench(reference, model, variables, _findings(visit, variables))
+
+
+def _findings(visit: Visit, variables: Mapping[str, ModelVariable]) -> dict[str, str]:
+    """The address lists them as `f`, and may `set` or `drop` one. The page's links hold only the outcome."""
+    query = visit.query
+    findings = dict(_pair(text, variables) for text in (*query.getlist("f"), *query.getlist("set")))
+    if "set" in query or "drop" in query:
+        findings.pop(query.get("drop", ""), None)
+        others = [pair for pair in query.multi_items() if pair[0] not in ("f", "set", "drop")]
+        visit.look_at(QueryParams([*others, *(("f", f"{name}={state}") for name, state in findings.items())]))
+    return findings
 
 
 def _pair(text: str, variables: Mapping[str, ModelVariable]) -> tuple[str, str]:
@@ -106,86 +114,88 @@ async def _show(visit: Visit) -> Response:
         raise unknown("view", view[:100], _VIEWS)
     try:
         bench = await _bench(visit)
-        values = await {"mpe": _nothing, "sensitivity": _sensitivity}.get(view, _marginals)(visit, bench)
+        values = await _VALUES[view](visit, bench) if view in _VALUES else {}
     except Refusal as refusal:
         if refusal.code is not StatusCode.NOT_FOUND:
             raise
         return await _ask_for_file(visit)
-    return await asyncio.to_thread(
-        visit.render, f"bench-{view}.html", bench=bench, view=view, views=_VIEWS, **values
-    )
+    return visit.render(f"bench-{view}.html", bench=bench, view=view, views=_VIEWS, **values)
 
 
-async def _nothing(visit: Visit, bench: Bench) -> dict[str, Any]:
-    return {}
-
-
-def _unless_missing(answer: object) -> None:
+async def _unless_missing(call: Awaitable[_Answer]) -> _Answer | Refusal:
+    """A page can show any failure in place of an answer, but that the service lacks the model."""
+    answer = await attempt(call)
     if isinstance(answer, Refusal) and answer.code is StatusCode.NOT_FOUND:
         raise answer
+    return answer
 
 
-async def _infer(
-    visit: Visit, bench: Bench
-) -> tuple[MarginalsResponse | Refusal, dict[str, dict[str, float]]]:
+async def _marginals(visit: Visit, bench: Bench, *targets: str) -> MarginalsResponse:
     request = MarginalsRequest(model=bench.reference, findings=models.findings(bench.findings))
-    _unless_missing(answer := await attempt(visit.api.inference.Marginals(request)))
-    return answer, {} if isinstance(answer, Refusal) else models.posteriors(answer.targets, answer.marginals)
+    request.options.targets.extend(targets)
+    return await visit.api.inference.Marginals(request)
 
 
-async def _marginals(visit: Visit, bench: Bench) -> dict[str, Any]:
-    answer, posteriors = await _infer(visit, bench)
-    wanted = visit.query.get("search", "").strip()
-    found = [v for v in bench.model.variables if wanted.casefold() in f"{v.name} {v.label}".casefold()]
-    focus = wanted if wanted in bench.variables else (found or bench.model.variables)[0].name
-    return {
-        "answer": answer,
-        "posteriors": posteriors,
-        "found": found,
-        "focus": focus,
-        "skipped": visit.number("skip"),
-        "size": _ROWS,
-        "graph": graph.draw(bench.model, posteriors, focus),
-        "sizes": graph,
-    }
+def _found(visit: Visit, bench: Bench) -> list[str]:
+    if not (wanted := visit.query.get("search", "").strip().casefold()):
+        return list(bench.variables)
+    return [name for name, each in bench.variables.items() if wanted in f"{name} {each.label}".casefold()]
+
+
+async def _graph(visit: Visit, bench: Bench) -> dict[str, Any]:
+    answer = await _unless_missing(_marginals(visit, bench))
+    posteriors = {} if isinstance(answer, Refusal) else models.posteriors(answer.targets, answer.marginals)
+    wanted, found = visit.query.get("search", "").strip(), _found(visit, bench)
+    focus = wanted if wanted in bench.variables else next(iter(found or bench.variables))
+    drawn = graph.draw(bench.model, posteriors, focus)
+    return {"answer": answer, "found": found, "focus": focus, "graph": drawn, "sizes": graph}
+
+
+async def _table(visit: Visit, bench: Bench) -> dict[str, Any]:
+    found, skipped = _found(visit, bench), visit.number("skip")
+    answer = await _unless_missing(_marginals(visit, bench))
+    numbers = [] if isinstance(answer, Refusal) else answer.marginals.probabilities[:]
+    bounds = pairwise(accumulate([len(each.states) for each in bench.variables.values()], initial=0))
+    spans = dict(zip(bench.variables, bounds, strict=True))
+    shown = [
+        (bench.variables[name], numbers[slice(*spans[name])]) for name in found[skipped : skipped + _ROWS]
+    ]
+    draw = partial(table.cards, shown, bench.findings)
+    cards = draw() if sum(len(each.states) for each, _ in shown) < _QUICK else await asyncio.to_thread(draw)
+    return {"answer": answer, "found": found, "cards": cards, "skipped": skipped, "size": _ROWS}
 
 
 async def _sensitivity(visit: Visit, bench: Bench) -> dict[str, Any]:
-    answer, posteriors = await _infer(visit, bench)
-    free = [v for v in bench.model.variables if v.name not in bench.findings]
-    values: dict[str, Any] = {"free": free, "target": None, "trouble": answer if not posteriors else None}
-    if not (free and posteriors):
+    free = {name: each for name, each in bench.variables.items() if name not in bench.findings}
+    values: dict[str, Any] = {"free": free, "target": None, "trouble": None}
+    if not free:
         return values
-    causes = [variable for variable in free if variable.role == "cause"]
-    target = next((v for v in free if v.name == visit.query.get("target")), (causes or free)[0])
-    chances = posteriors[target.name]
-    state = (
-        given if (given := visit.query.get("state", "")) in chances else max(chances, key=chances.__getitem__)
-    )
-    inquiry = sensitivity_pb2.Inquiry(
-        model=bench.reference,
-        findings=models.findings(bench.findings),
-        hypotheses=[sensitivity_pb2.Hypothesis(variable=target.name, states=[state])],
-    )
+    causes = (each for each in free.values() if each.role == "cause")
+    target = free.get(visit.query.get("target", "")) or next(chain(causes, free.values()))
+    values |= {"target": target, "state": visit.query.get("state")}
 
-    async def analyse() -> dict[str, Any]:
+    async def analyse() -> None:
+        if values["state"] not in target.states:
+            chances = (await _marginals(visit, bench, target.name)).marginals.probabilities[:]
+            values["state"] = target.states[chances.index(max(chances))]
+        inquiry = sensitivity_pb2.Inquiry(
+            model=bench.reference,
+            findings=models.findings(bench.findings),
+            hypotheses=[sensitivity_pb2.Hypothesis(variable=target.name, states=[values["state"]])],
+        )
         stub = visit.api.sensitivity
         summary = await stub.Summarize(sensitivity_pb2.SummarizeRequest(inquiry=inquiry))
+        values.update(summary=summary, evidence=charts.impacts([*summary.supporting, *summary.opposing]))
         varied = await stub.VaryParameters(
             sensitivity_pb2.VaryParametersRequest(inquiry=inquiry, count=_BARS)
         )
-        return {
-            "summary": summary,
-            "evidence": charts.impacts([*summary.supporting, *summary.opposing]),
-            "firmness": charts.sensitivity(varied.tornado, varied.curves, varied.posterior),
-        }
+        values["firmness"] = charts.sensitivity(varied.tornado, varied.curves, varied.posterior)
 
-    _unless_missing(found := await attempt(analyse()))
-    return (
-        values
-        | {"target": target, "state": state}
-        | ({"trouble": found} if isinstance(found, Refusal) else found)
-    )
+    values["trouble"] = await _unless_missing(analyse())
+    return values
+
+
+_VALUES = {"graph": _graph, "table": _table, "sensitivity": _sensitivity}
 
 
 async def _search(visit: Visit) -> Response:

@@ -33,6 +33,7 @@ class CachedModel:
     id: str
     model: FactorGraph
     all_targets: bytes = b""
+    description: pb.GetModelResponse | None = None
     _engines: dict[int, "Engine"] = field(default_factory=dict)
 
     @property
@@ -113,7 +114,9 @@ class ModelServicer:
     @allow(Role.READ, Role.AGENT)
     async def GetModel(self, request: pb.GetModelRequest, call: Call) -> pb.GetModelResponse:
         entry = await self._cache.resolve(request.model)
-        return pb.GetModelResponse(model=await asyncio.to_thread(_describe, entry))
+        if entry.description is None:
+            entry.description = pb.GetModelResponse(model=await asyncio.to_thread(_describe, entry))
+        return entry.description
 
 
 def _describe(entry: CachedModel) -> pb.Model:

@@ -9,10 +9,11 @@ const TYPING_PAUSE = 180;
 
 let typing;
 
-function filter(form, record) {
+function filter(form, record, button) {
   clearTimeout(typing);
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value)).toString();
-  go(form.action + (query && `?${query}`), { record, typing: record === "replaceState" });
+  const fields = [...new FormData(form, button)].filter(([, value]) => value);
+  const query = new URLSearchParams(fields).toString().replaceAll("%3D", "=");
+  go(form.action + (query && `?${query}`), { record, typing: record === "replaceState", top: form.id === "to-graph" });
 }
 
 /** Says so beside the field, before a long upload that would be refused. */
@@ -65,7 +66,7 @@ document.addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
   if ("native" in form.dataset) return;
   event.preventDefault();
-  if (form.method === "get") return filter(form, "replaceState");
+  if (form.method === "get") return filter(form, submitter?.name ? "pushState" : "replaceState", submitter);
   if (document.querySelector("button[aria-busy]") || oversized(form)) return;
   if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) return;
   if (form.id === "sign-out") await forgetModels().catch(() => {});

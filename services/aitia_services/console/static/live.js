@@ -1,5 +1,6 @@
 // Keeping a page current. Its <main> may name a revision to wait for news after (data-after), one incident
-// that the news must be of (data-id), and the seconds after which it is fetched again anyway (data-every).
+// that the news must be of (data-id), the seconds after which it is fetched again anyway (data-every),
+// and the seconds that must pass before it looks for news (data-rest).
 
 import { headers, refresh, root, showFailure, showLost } from "./views.js";
 
@@ -15,8 +16,9 @@ const resting = () => document.hidden || root.hasAttribute("data-paused");
 
 /** Resolves when there is reason to fetch the page again. */
 async function news() {
-  let { after, id, every } = page();
+  let { after, id, every, rest } = page();
   if (after === undefined) return sleep(1000 * (every ?? IDLE_SECONDS));
+  if (rest > 0) await sleep(1000 * rest);
   for (;;) {
     const response = await ask(`/changes?${new URLSearchParams(id ? { after, id } : { after })}`);
     if (response.redirected) return;
