@@ -1,16 +1,28 @@
 """Jobs with labelled cases and verdicts."""
 
+import json
+import time
+
 import numpy as np
+from msgspec import msgpack
 from msgspec.json import encode
+from msgspec.structs import replace
 
 import aitia
+from aitia.alarms import reading as alarm_files
+from aitia.alarms.formats.rows import to_objects
 from aitia.argumentation import Coalition
+from aitia.incidents.feedback import CONFIRMED, lesson_of
+from aitia.incidents.replay import Replay
 from aitia.learning import learner
 from aitia.learning.cases import read_cases
 from aitia.models import BayesianNetwork, Table, Variable
+from aitia.simulation import feed, networks
 from aitia_api.v1 import (
     agent_pb2,
     agent_pb2_grpc,
+    alarm_pb2,
+    alarm_pb2_grpc,
     coalition_pb2,
     coalition_pb2_grpc,
     feedback_pb2,
@@ -19,9 +31,11 @@ from aitia_api.v1 import (
 from aitia_services.agent.loading import load_agents
 from aitia_services.runtime.config import read_config
 from benchmarks.interfaces_transports import FORM, wait
-from benchmarks.jobs.alarms import ListIncidents
 from benchmarks.jobs.job import Job, draw
+from tests.live.noc import LAST_YEAR
 from tests.oracle import random_rows
+
+_MONTH = 30 * 86_400
 
 
 class Learn(Job):
@@ -95,31 +109,68 @@ class DiagnoseCases(Learn):
 
 
 class Feedback(Job):
-    """Each incident is confirmed. Only a server takes verdicts, so the floor is a call and a commit."""
+    """Incidents of a replayed export are confirmed, and their agent makes a lesson of each.
+
+    That is the library's part. Retraining on the lessons is left out on both sides.
+    """
 
     name, usual, unit, durable = "feedback", 20, "verdicts", True
     library = False
-    make, prepare = ListIncidents.make, ListIncidents.prepare
+
+    def make(self, count):
+        self.survey(networks.furnish(networks.generate(60), 1))
+        self.config["learning"] = {"after": 0}
+        run = feed.simulate(self.network, count, feed.Profile(faults=(1, 3)), self.seed)
+        shift = LAST_YEAR - feed.EPOCH + self.seed * _MONTH  # one server replays every seed, in turn
+        self.alarms = encode(to_objects([replace(alarm, time=alarm.time + shift) for alarm in run.alarms]))
+
+    def load(self):
+        replay = Replay(self.network)
+        self.incidents = sorted(replay.run(alarm_files.parse(self.alarms)), key=lambda it: it.start)
+        (self.correlator,) = replay.agents.values()
+
+    def call(self):
+        for at in range(len(self.incidents) - self.count, len(self.incidents)):
+            nearby = self.incidents[max(at - 30, 0) : at + 1]
+            msgpack.encode(lesson_of(self.correlator, self.incidents[at], CONFIRMED, nearby))
+
+    def prepare(self, site):
+        site.http("/v1/alarms", self.alarms)
+        (domain,) = self.network.domains
+        status = alarm_pb2_grpc.AlarmServiceStub(site.channel).GetStatus
+        wait(lambda: not status(alarm_pb2.GetStatusRequest(domain=domain)).replay_pending, 0.5)
+        site.settle()
+        newest = json.loads(site.http(f"/v1/incidents?page_size={self.count}"))["incidents"]
+        self.revisions = {incident["id"]: incident["revision"] for incident in reversed(newest)}
+        assert len(self.revisions) == self.count
 
     def _verdicts(self):
-        return [{"id": name, "verdict": "confirmed"} for name in self.causes]
+        return [{"id": name, "verdict": "confirmed"} for name in self.revisions]
+
+    def _taught(self, site):
+        time.sleep(0.15)  # the manager gathers verdicts for a tenth of a second, and a look costs CPU time
+        wait(lambda: not site.total("SELECT count(*) FROM deliveries"), 0.1)
 
     def remote(self, site):
         return ["feedback", "--server", site.address, "--file", self.table("given.csv", self._verdicts())]
 
     def grpc(self, site):
         stub = feedback_pb2_grpc.FeedbackServiceStub(site.channel)
-        for name in self.causes:
+        for name in self.revisions:
             verdict = {"id": name, "verdict": feedback_pb2.VERDICT_CONFIRMED}
             site.rpc(stub.GiveFeedback, feedback_pb2.GiveFeedbackRequest(feedback=verdict))
+        self._taught(site)
 
     def http(self, site):
         for verdict in self._verdicts():
             site.http("/v1/feedback", encode(verdict))
+        self._taught(site)
 
     def kafka(self, site):
         site.produce("feedback", [("", encode(verdict)) for verdict in self._verdicts()])
+        self._taught(site)
 
     def console(self, site):
-        for name in self.causes:
-            site.http(f"/incidents/{name}/verdict", b"verdict=confirm&revision=1", FORM)
+        for name, revision in self.revisions.items():
+            site.http(f"/incidents/{name}/verdict", b"verdict=confirm&revision=%d" % revision, FORM)
+        self._taught(site)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from pytest import approx
 
 from aitia.argumentation import (
@@ -64,6 +65,26 @@ def test_every_phase_and_event(phase, event):
             advance(phase, event)
     else:
         assert (TRANSITIONS[phase, event] is Phase.CLOSED) == (event in (Event.QUIET, Event.CUT))
+
+
+@given(SEEDS, st.sampled_from([DEFAULT, BARMAS]), st.booleans())
+def test_a_pass_in_advance_is_one_that_the_agent_would_have_made(seed, settings, probing):
+    agents, case = rivals(np.random.default_rng(seed))
+    for agent in agents if probing else ():
+        agent.probe = lambda _, known, own=agent.observes: dict.fromkeys(
+            sorted(set(own) - set(known))[:1], "hi"
+        )
+        agent.member = replace(agent.member, probes=True)
+    expected = run(*start(agents, [case] * 3, settings))
+    dialogue, advocates = start(agents, [case] * 3, settings)
+    while turns := dialogue.turns():
+        for name, turn in turns.items():
+            dialogue.receive(replace(advocates[name].answer(turn), rests=False))
+    called = dialogue.diagnosis()
+    assert [e.reply for e in called.transcript] == [
+        replace(e.reply, rests=False) for e in expected.transcript
+    ]
+    assert (called.causes, called.rounds) == (expected.causes, expected.rounds)
 
 
 @given(SEEDS, st.sampled_from([DEFAULT, BARMAS]))

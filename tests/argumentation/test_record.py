@@ -43,7 +43,7 @@ def agent(name, mode, liar=False):
 
 def confirmed(agents, cases):
     coalition = Coalition(agents)
-    return [record.confirm(record.dump_testimony(coalition.diagnose(case)), cause) for case, cause in cases]
+    return [record.confirm(coalition.diagnose(case), cause) for case, cause in cases]
 
 
 def error(agents, cases, combination=DEFAULT.combination):
@@ -198,11 +198,12 @@ def test_a_worse_candidate_is_refused():
 
 def test_testimony_holds_no_reading():
     agents = [CaseAgent("radio", naive_bayes(PRIOR, secret=RATES["a"]), share="evidence")]
-    stored = record.dump_testimony(Coalition(agents).diagnose({"secret": "yes"}))
+    diagnosis = Coalition(agents).diagnose({"secret": "yes"})
+    stored = msgspec.msgpack.encode(record.confirm(diagnosis, "link"))
     assert b"secret" not in stored and b"yes" not in stored
-    assert record.confirm(stored, "LINK").cause == "link"
+    assert record.confirm(diagnosis, "LINK").cause == "link"
     with pytest.raises(InputError, match="lnik"):
-        record.confirm(stored, "lnik")
+        record.confirm(diagnosis, "lnik")
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.agent.learning.cases import CaseLearner
 from aitia_services.agent.store import MIGRATIONS, FindingStore
 from aitia_services.coalition import store
+from aitia_services.coalition.feedback import store as verdicts
 from aitia_services.runtime import audit
 from aitia_services.runtime.config import read_config
 from tests.argumentation.networks import probabilities
@@ -206,10 +207,10 @@ async def test_a_version_that_cannot_be_read_gives_way_to_the_configured_model(t
 async def test_a_lesson_that_cannot_be_studied_holds_up_no_other(tmp_path, monkeypatch):
     study, cases = CaseLearner.study, draw(3)
 
-    async def stumble(self, lesson):
-        if lesson.id == "case-0-0":
+    async def stumble(self, lessons):
+        if any(lesson.id == "case-0-0" for lesson in lessons):
             raise KeyError("fan")
-        return await study(self, lesson)
+        return await study(self, lessons)
 
     monkeypatch.setattr(CaseLearner, "study", stumble)
     async with serving(configure(tmp_path)) as process, Client(process.host.address) as client:
@@ -241,3 +242,28 @@ async def test_a_starting_combination_serves_as_the_first_version(tmp_path):
             probabilities(diagnosis)["heat"]
             > probabilities(Coalition(agents).diagnose(HOT["hot"][1]))["heat"]
         )
+
+
+async def test_a_batch_is_one_transaction_in_which_the_later_verdict_stands(tmp_path, monkeypatch):
+    transactions, put = [], verdicts.put
+    monkeypatch.setattr(verdicts, "put", lambda *given: transactions.append(1) or put(*given))
+    async with serving(configure(tmp_path)) as process, Client(process.host.address) as client:
+        a, b = cases = draw(2)
+        await diagnose(client, cases)
+
+        def give(*pairs):
+            batch = pb.GiveFeedbackBatchRequest(feedback=[pb.Feedback(id=n, cause=c) for n, c in pairs])
+            return client.feedback.GiveFeedbackBatch(batch)
+
+        answer = await give((a, "link"), ("lost", "link"), (b, "heat"), (a, "power"), (b, "Heat"), (b, "?"))
+        assert [bool(it.refusal) for it in answer.outcomes] == [False, True, False, False, False, True]
+        _, _, _, replaced, repeated, _ = (it.stored for it in answer.outcomes)
+        assert replaced.replaced and repeated.repeated and len(transactions) == 1
+        await eventually(lambda: school.verdict(client, a), lambda verdict: not verdict.awaited)
+        first = await client.feedback.ListFeedback(pb.ListFeedbackRequest(page_size=1))
+        rest = await client.feedback.ListFeedback(pb.ListFeedbackRequest(page_token=first.next_page_token))
+        listed = [(v.id, v.cause, v.sequence) for v in (*first.feedback, *rest.feedback)]
+        assert listed == [(a, "power", 3), (b, "heat", 2)] and not rest.next_page_token
+        assert (await school.trust(client))["rack"].verdicts == 2
+        with pytest.raises(AioRpcError, match="limit of 1,000"):
+            await give(*[(a, "link")] * 1001)

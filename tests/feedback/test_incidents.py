@@ -83,9 +83,9 @@ async def test_corrections_change_the_next_incident_until_they_are_rolled_back(t
 async def test_each_domain_hears_only_of_its_own_faults(tmp_path, monkeypatch):
     heard, study = [], FragmentLearner.study
 
-    async def listen(self, lesson):
-        heard.append(lesson)
-        return await study(self, lesson)
+    async def listen(self, lessons):
+        heard.extend(lessons)
+        return await study(self, lessons)
 
     monkeypatch.setattr(FragmentLearner, "study", listen)
     async with together(write_config(tmp_path, {"disclose": "domain"})) as (process, http):

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.infrastructure.fixtures import database_url, postgresql  # noqa: F401
 from tests.services.site import write_site
 
 

@@ -1,6 +1,7 @@
 """The services through their gRPC API, in one process but over real sockets."""
 
 import asyncio
+import json
 import socket
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -21,9 +22,10 @@ from aitia_api.v1 import argumentation_pb2 as talk
 from aitia_api.v1 import coalition_pb2 as pb
 from aitia_services.agent import domain
 from aitia_services.coalition import cases
+from aitia_services.coalition.store import CoalitionStore
 from aitia_services.runtime import rpc
 from tests.argumentation.networks import enumerated, probabilities
-from tests.services.site import TRUTH, agent, serving, write_site
+from tests.services.site import AGENTS, TRUTH, agent, serving, write_site
 
 FINDINGS = {"radio": {"los": "yes"}, "power": {"volt": "yes", "battery": "no"}, "rack": {"fan": "no"}}
 ALL = {name: value for readings in FINDINGS.values() for name, value in readings.items()}
@@ -124,6 +126,65 @@ async def test_simultaneous_initiators_meet_in_one_case(config):
     async with apart(config) as client:
         await asyncio.gather(*(client.report(name, "storm", readings) for name, readings in FINDINGS.items()))
         assert probabilities(await client.get("storm")) == approx(enumerated(TRUTH, ALL))
+
+
+@pytest.fixture
+def turns(monkeypatch):
+    """The agent and the round of each call that the manager makes."""
+    made, answer = [], CaseAdvocate.answer
+
+    def noted(advocate, turn):
+        made.append((advocate.agent.name, turn.round))
+        return answer(advocate, turn)
+
+    monkeypatch.setattr(CaseAdvocate, "answer", noted)
+    return made
+
+
+async def test_agents_that_ask_for_the_same_findings_share_a_dialogue(config, turns, monkeypatch):
+    everyone, opening = asyncio.Barrier(len(FINDINGS)), domain.Domain.opening
+
+    async def in_step(self, case):
+        await everyone.wait()
+        return await opening(self, case)
+
+    async with together(config) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(domain.Domain, "opening", in_step)
+            answers = await asyncio.gather(*(client.report(a, "c", own) for a, own in FINDINGS.items()))
+        assert all(probabilities(answer) == approx(enumerated(TRUTH, ALL)) for answer in answers)
+        assert sorted(turns) == [(name, number) for name in sorted(FINDINGS) for number in (1, 2)]
+        assert {e.reply.act for e in (await client.get("c")).transcript[6:]} == {talk.ACT_PASS}
+        revised = await client.report("rack", "c", {"fan": "yes"})
+        assert probabilities(revised) == approx(enumerated(TRUTH, ALL | {"fan": "yes"}))
+
+
+async def test_two_managers_store_one_revision_for_the_newest_findings(tmp_path, database_url, monkeypatch):
+    config = write_site(
+        tmp_path, AGENTS + f"database: {json.dumps({'url': database_url} if database_url else {})}"
+    )
+    concluded, overtaken, add = asyncio.Event(), asyncio.Event(), CoalitionStore.add
+
+    async def dawdle(*given):
+        if not concluded.is_set():
+            concluded.set()
+            await overtaken.wait()
+        await add(*given)
+
+    monkeypatch.setattr(CoalitionStore, "add", dawdle)
+    async with (
+        apart(config) as slow,
+        serving(config, "coalition") as other,
+        Client(other.host.address) as fast,
+    ):
+        await hold_all(slow, "c", ["radio"])
+        stale = asyncio.ensure_future(slow.diagnose("c"))
+        await concluded.wait()
+        await hold_all(slow, "c", ["power", "rack"])
+        newest = await fast.diagnose("c")
+        overtaken.set()
+        assert await stale == newest and newest.revision == 1
+        assert probabilities(newest) == approx(enumerated(TRUTH, ALL))
 
 
 async def test_evidence_from_the_caller_is_kept_checked_and_withdrawn(config):

@@ -1,6 +1,7 @@
 """`aitia diagnose --cases` and `aitia serve`, as a user runs them."""
 
 import json
+import shlex
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from aitia_services.agent.loading import load_agents
 from aitia_services.cli.cases.table import CaseTable
 from aitia_services.runtime.config import read_config
 from tests.argumentation.networks import EVEN, enumerated, naive_bayes
+from tests.feedback.school import draw
 from tests.services.site import AGENTS, TRUTH, Server, fetch, write_site
 
 CASES = "id,los,volt,battery,fan\n1,yes,yes,yes,no\n2,no,,,yes\n3,,,,\n4,blinking,no,swollen,YES\n"
@@ -55,6 +57,21 @@ def test_tables_for_people(cli, config, cases):
     text = cli("diagnose", "--config", config, "--cases", cases, "--transcript").stdout
     assert text.splitlines()[1].split()[:2] == ["2", "power"]
     assert "dissent" in text and "discovery" in text and "contrariness" in text
+
+
+def test_private_agents_with_learnt_models_are_led_to_a_combination(cli, config, cases, tmp_path):
+    def hint():
+        return cli("diagnose", "--config", config, "--cases", cases).stderr.partition("aitia learn ")[2]
+
+    assert not hint()  # its model was built by hand
+    past = tmp_path / "past.csv"
+    rows = [",".join([cause, *readings.values()]) for cause, readings in draw(80).values()]
+    past.write_text("\n".join(["fault,los,volt,battery,fan", *rows]))
+    cli("learn", past, "--cause", "fault", "--out", tmp_path / "site.aitia")
+    _, *options, _ = shlex.split(hint().splitlines()[0])
+    cli("learn", past, *options, tmp_path / "both.json")
+    config.write_text(AGENTS + "dialogue: {combination: both.json}")
+    assert not hint()
 
 
 def test_four_processes_agree_with_one_and_outlast_a_dead_or_frozen_agent(cli, config, cases, tmp_path):

@@ -2,28 +2,15 @@
 
 Only what the manager saw is used: statements over the cause. No finding leaves its domain.
 
-A coalition manager calls it like this. All of it is pure and deterministic; run steps 3 and 5 off the event
-loop, as they take from milliseconds (100 cases) to some seconds (50,000).
+All of it is pure and deterministic. Fitting takes from milliseconds (100 cases) to seconds (50,000).
 
-1. When a dialogue closes, store `dump_testimony(diagnosis)` with the result. It is a few hundred bytes, is
-   the same whichever combination was in use, and holds no reading, shared or private.
-2. When an operator gives the true cause, `confirm(stored_bytes, cause)` makes a `Confirmed`. It raises
-   `InputError` if no agent of that case models the cause, or none answered; such a case can still teach the
-   agents' models. Keep one per case id, so that repeated feedback counts once and a correction replaces it.
-3. To retrain, with the confirmed cases oldest first (the newest few thousand let trust recover quickly):
+    cases.append(confirm(diagnosis, true_cause))  # one per case, oldest first
+    revision = revise(cases, serving, settings, fresh=confirmed_since_serving_was_fitted)
+    if revision.accepted:
+        serving = revision.candidate  # for the `combination` of a dialogue's settings
 
-       revision = revise(cases, serving, settings, fresh=confirmed_since_serving_was_fitted)
-       if revision.accepted:
-           store(dumps(revision.candidate))  # as a new version; `revision.old` and `.new` are the marks
-
-   `serving` is the combination in use, and `settings` are those of the configuration. Their `combination`
-   is the starting point that few cases stay close to: `read(path)` for `dialogue.combination`, or else the
-   empty default. Do not put the last version there, or cases would count twice. Too few fresh cases are an
-   `InputError`. `fit` and `score` are the two halves of `revise`.
-4. To serve a version: `Dialogue(case, members, msgspec.structs.replace(settings, combination=loads(data)))`.
-   `Combination()` gives exactly the conclusions of a coalition with no record. To show trust:
-   `combination.variables[cause_variable].agents[agent].trust`, a number for each of `.causes`.
-5. An agent revises its own model in the same way, with `aitia.learning.refitting.revise`; see there.
+`settings` are those of the configuration, whose `combination` is the start that few cases stay close to.
+With the last version there, cases would count twice.
 """
 
 from collections import defaultdict
@@ -46,22 +33,6 @@ from aitia.arrays import Ints
 from aitia.errors import InputError, located, unknown
 from aitia.learning.revision import Marks, Revision, check_revision
 
-__all__ = [
-    "Combination",
-    "Confirmed",
-    "Marks",
-    "Revision",
-    "confirm",
-    "dump_testimony",
-    "dumps",
-    "fit",
-    "loads",
-    "read",
-    "revise",
-    "score",
-    "write",
-]
-
 _MAX_NUMBERS = 10_000_000  # cases x agents x causes; of more, the newest are used
 
 
@@ -70,16 +41,9 @@ class Confirmed(Struct, frozen=True):
     cause: str  # one of `testimony.causes`
 
 
-def dump_testimony(diagnosis: Diagnosis) -> bytes:
-    return msgspec.msgpack.encode(fusion.testimonies(diagnosis.arguments, diagnosis.evidence))
-
-
-def confirm(said: Diagnosis | bytes, cause: str, variable: str = "") -> Confirmed:
+def confirm(said: Diagnosis | Sequence[Testimony], cause: str, variable: str = "") -> Confirmed:
     """A case with its true cause, in any letter case. `variable` chooses among several cause variables."""
-    if isinstance(said, bytes):
-        testimonies = msgspec.msgpack.decode(said, type=list[Testimony])
-    else:
-        testimonies = fusion.testimonies(said.arguments, said.evidence)
+    testimonies = fusion.testimonies(said.arguments, said.evidence) if isinstance(said, Diagnosis) else said
     testimonies = [testimony for testimony in testimonies if variable in ("", testimony.variable)]
     if not testimonies:
         raise InputError(f"no agent gave its belief about {variable or 'the cause'} in this case")
@@ -149,10 +113,9 @@ def dumps(combination: Combination) -> bytes:
 
 def loads(data: bytes) -> Combination:
     try:
-        combination = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=Combination)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        return msgspec.json.decode(files.decode(data), type=Combination)
+    except msgspec.DecodeError as error:
         raise InputError(f"not a combination as `aitia learn --config` writes it: {error}") from None
-    return combination
 
 
 def read(path: files.FilePath) -> Combination:

@@ -1,7 +1,7 @@
 """What the agents said about the cause in a case, as the manager keeps it. It names no reading."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -68,78 +68,65 @@ class Docket:
     shared: Ints  # for each case
 
     @classmethod
+    def _blank(cls, agents: Iterable[str], causes: Iterable[tuple[str, ...]], shared: Ints) -> "Docket":
+        """Silence in every case, to be filled in place."""
+        names, states = tuple(sorted(set(agents))), all_causes(causes)
+        shape = len(shared), len(names), len(states)
+        listed, (opined, informed) = np.zeros(shape[::2], bool), np.zeros((2, *shape[:2]), bool)
+        gains = np.zeros((0, len(states))), np.zeros((0, 3), np.int64)
+        return cls(names, states, listed, opined, informed, np.zeros(shape), np.zeros(shape), *gains, shared)
+
+    @classmethod
     def of(cls, testimonies: Sequence[Testimony]) -> "Docket":
-        agents = tuple(sorted({voice.agent for said in testimonies for voice in said.voices}))
-        causes = all_causes(said.causes for said in testimonies)
-        seats = {agent: seat for seat, agent in enumerate(agents)}
-        shape = len(testimonies), len(agents), len(causes)
-        listed, flags = np.zeros(shape[::2], bool), np.zeros((2, *shape[:2]), bool)
-        rows = np.ones((2, *shape))
-        gains, gain_places = [], []
+        new = cls._blank(
+            (voice.agent for said in testimonies for voice in said.voices),
+            (said.causes for said in testimonies),
+            np.array([said.shared for said in testimonies]),
+        )
+        seats = {agent: seat for seat, agent in enumerate(new.agents)}
+        rows, gains, gain_places = np.ones((2, *new.opinions.shape)), [], []
         for case, said in enumerate(testimonies):
-            at = slice(None) if said.causes == causes else places(said.causes, causes)
-            listed[case, at] = True
+            at = slice(None) if said.causes == new.causes else places(said.causes, new.causes)
+            new.listed[case, at] = True
             for voice in said.voices:
                 seat = seats[voice.agent]
-                flags[1, case, seat] = voice.informed
+                new.informed[case, seat] = voice.informed
                 if voice.opinion:
-                    flags[0, case, seat] = True
+                    new.opined[case, seat] = True
                     rows[0, case, seat, at] = voice.opinion
                 if voice.likelihood:
                     rows[1, case, seat, at] = voice.likelihood
                 for helper, gain in voice.gains.items():
-                    gains.append(np.ones(len(causes)))
+                    gains.append(np.ones(len(new.causes)))
                     gains[-1][at] = gain
                     gain_places.append((case, seat, seats[helper]))
-        logs = np.log(np.maximum(rows, TINY))
-        return cls(
-            agents,
-            causes,
-            listed,
-            flags[0],
-            flags[1],
-            logs[0],
-            logs[1],
-            np.log(np.maximum(np.reshape(gains, (-1, len(causes))), TINY)),
-            np.array(gain_places, np.int64).reshape(-1, 3),
-            np.array([said.shared for said in testimonies]),
-        )
+        new.opinions[:], new.likelihoods[:] = np.log(np.maximum(rows, TINY))
+        if not gains:
+            return new
+        return replace(new, gains=np.log(np.maximum(gains, TINY)), gain_places=np.array(gain_places))
 
     @classmethod
     def joined(cls, dockets: Sequence["Docket"]) -> "Docket":
-        agents = tuple(sorted({agent for docket in dockets for agent in docket.agents}))
-        causes = all_causes(docket.causes for docket in dockets)
-        shape = sum(map(len, dockets)), len(agents), len(causes)
-        listed, flags, logs = (
-            np.zeros(shape[::2], bool),
-            np.zeros((2, *shape[:2]), bool),
-            np.zeros((2, *shape)),
-        )
-        gains, gain_places, first = [], [], 0
-        for docket in dockets:
-            cases, at = first + np.arange(len(docket)), places(docket.causes, causes)
-            seats = np.array([agents.index(agent) for agent in docket.agents])
-            listed[np.ix_(cases, at)] = docket.listed
-            flags[np.ix_(np.arange(2), cases, seats)] = docket.opined, docket.informed
-            logs[np.ix_(np.arange(2), cases, seats, at)] = docket.opinions, docket.likelihoods
-            gains.append(np.zeros((len(docket.gains), len(causes))))
-            gains[-1][:, at] = docket.gains
-            gain_places.append(
-                np.column_stack([first + docket.gain_places[:, 0], seats[docket.gain_places[:, 1:]]])
-            )
-            first += len(docket)
-        return cls(
-            agents,
-            causes,
-            listed,
-            flags[0],
-            flags[1],
-            logs[0],
-            logs[1],
-            np.vstack(gains),
-            np.vstack(gain_places),
+        new = cls._blank(
+            (agent for docket in dockets for agent in docket.agents),
+            (docket.causes for docket in dockets),
             np.concatenate([docket.shared for docket in dockets]),
         )
+        gains, gain_places, first = [], [], 0
+        for old in dockets:
+            cases, at = first + np.arange(len(old)), places(old.causes, new.causes)
+            seats = np.array([new.agents.index(agent) for agent in old.agents])
+            voices, cells = np.ix_(cases, seats), np.ix_(cases, seats, at)
+            new.listed[np.ix_(cases, at)] = old.listed
+            new.opined[voices], new.informed[voices] = old.opined, old.informed
+            new.opinions[cells], new.likelihoods[cells] = old.opinions, old.likelihoods
+            gains.append(np.zeros((len(old.gains), len(new.causes))))
+            gains[-1][:, at] = old.gains
+            gain_places.append(
+                np.column_stack([first + old.gain_places[:, 0], seats[old.gain_places[:, 1:]]])
+            )
+            first += len(old)
+        return replace(new, gains=np.vstack(gains), gain_places=np.vstack(gain_places))
 
     def __len__(self) -> int:
         return len(self.listed)

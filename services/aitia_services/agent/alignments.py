@@ -14,8 +14,10 @@ from aitia.errors import InputError
 from aitia.ontology.alignments import Correspondence, renaming
 from aitia_api.v1.kafka_pb2 import Alignment
 from aitia_services.agent.store import ALIGNMENTS
-from aitia_services.runtime.database import Database, insert
+from aitia_services.runtime.database import Database, upsert
 from aitia_services.runtime.kafka.consumer import Consumer, Fence, Record
+
+_OLDER = ALIGNMENTS.c.revision < sa.literal_column("excluded.revision")
 
 log = logging.getLogger(__name__)
 
@@ -77,19 +79,14 @@ class Alignments:
             self._agent = agent
 
     async def _handle(self, batch: Sequence[Record], fence: Fence) -> None:
-        received = [_read(record) for record in batch]
+        rows = [
+            {"id": it.id, "revision": it.revision, "alignment": it.SerializeToString()}
+            for it in map(_read, batch)
+        ]
 
         def store(connection: sa.Connection) -> None:
             fence(connection)
-            for alignment in received:
-                row = {"revision": alignment.revision, "alignment": alignment.SerializeToString()}
-                connection.execute(
-                    insert(connection, ALIGNMENTS)
-                    .values(id=alignment.id, **row)
-                    .on_conflict_do_update(
-                        index_elements=["id"], set_=row, where=ALIGNMENTS.c.revision < alignment.revision
-                    )
-                )
+            upsert(connection, ALIGNMENTS, rows, _OLDER)
 
         await self._database.write(store)
         await self._load()

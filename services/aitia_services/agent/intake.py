@@ -66,7 +66,7 @@ class Intake:
 
     def _read(self, record: Record, rejected: list[tuple[Record, str]]) -> list[Report]:
         try:
-            items = records.items(record)
+            items = records.CONTENTS.items(record)
         except InputError as error:
             rejected.append((record, error.reason))
             return []

@@ -40,6 +40,13 @@ def load_agents(config: ConfigFile, names: Sequence[str] = ()) -> list[CaseAgent
     return agents
 
 
+def load_everyone(config: ConfigFile) -> list[CaseAgent]:
+    """For a coalition in one process, where each agent needs a model."""
+    if not config.content.agents:
+        raise InputError("no agents; list them under `agents`", file=config.path)
+    return load_agents(config, list(config.content.agents))
+
+
 def load_correspondences(config: ConfigFile) -> list[alignments.Correspondence]:
     names = config.content.alignments
     paths = map(config.resolve, [names] if isinstance(names, str) else names)

@@ -11,7 +11,7 @@ from aitia_api.v1.agent_pb2 import Report
 from aitia_services.runtime.kafka.consumer import Record
 from aitia_services.runtime.kafka.contents import Contents
 
-_CONTENTS = Contents(Report, (b"\x0a", b"\x12"))  # the tags of case_id and readings
+CONTENTS = Contents(Report, (b"\x0a", b"\x12"))  # the tags of case_id and readings
 _CAMEL_CASE = {"caseId": "case_id", "observeTime": "observe_time"}  # as protobuf's own JSON spells them
 
 
@@ -22,14 +22,9 @@ class _Report(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     observe_time: str | float | None = None
 
 
-def items(record: Record) -> list[Any]:
-    """What the record holds, one for each report."""
-    return _CONTENTS.items(record)
-
-
 def reports(item: Any, record: Record) -> list[Report]:
     """One report, unless the item is a CloudEvent with a list in it."""
-    found = [part if isinstance(part, Report) else _from_json(part) for part in _CONTENTS.unwrapped(item)]
+    found = [part if isinstance(part, Report) else _from_json(part) for part in CONTENTS.unwrapped(item)]
     for report in found:
         report.case_id = report.case_id or decode(record.key)
     return found

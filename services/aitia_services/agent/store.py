@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from aitia.argumentation import Dispute, Observation, reconcile
 from aitia_api.v1.agent_pb2 import Report
-from aitia_services.runtime.database import Database, execute
+from aitia_services.runtime.database import Database, execute_each
 from aitia_services.runtime.retention import delete_some
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -75,8 +75,7 @@ class FindingStore:
             {"agent": self._agent, "case_id": r.case_id, "received": time, "report": r.SerializeToString()}
             for r, time in reports
         ]
-        if rows:
-            execute(connection, _INSERT, *rows)
+        execute_each(connection, _INSERT, rows)
 
     def expire(self, connection: sa.Connection, before: float) -> int:
         """A case keeps all of its reports while any of them is recent."""

@@ -1,10 +1,12 @@
 """The options of a command that talks to a server. A token is never an argument, which `ps` would show."""
 
+import inspect
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
     from aitia_api.client import Client
 
 _Result = TypeVar("_Result")
-
-LOCAL_SERVER = "127.0.0.1:7470"
 
 
 def check_text(*arguments: str) -> None:
@@ -52,12 +52,12 @@ PlaintextFlag = Annotated[
 
 @dataclass(frozen=True)
 class Connection:
-    server: str
-    token_file: Path | None = None
-    ca: Path | None = None
-    certificate: Path | None = None
-    key: Path | None = None
-    plaintext: bool = False
+    server: ServerOption = "127.0.0.1:7470"
+    token_file: TokenFileOption = None
+    ca: CaOption = None
+    certificate: CertificateOption = None
+    key: KeyOption = None
+    plaintext: PlaintextFlag = False
 
     def client(self, timeout: float) -> "Client":
         from aitia_api.channels import TOKEN_PATTERN, TOKEN_RULE
@@ -105,3 +105,22 @@ class Connection:
         if code == "UNIMPLEMENTED" or (code == "UNAVAILABLE" and "connect" in details):
             return AitiaError(f"no coalition manager answers at {self.server}; is `aitia serve` running?")
         return AitiaError(f"{self.server}: {details} ({code})")
+
+
+def connected(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the fields of `Connection` as options, in place of its parameter `connection`.
+
+    A command for which a server is only one way to work declares `server` itself.
+    """
+    own, fields = dict(inspect.signature(command).parameters), inspect.signature(Connection).parameters
+    del own["connection"]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        connection = Connection(**{name: given[name] for name in fields})
+        command(connection=connection, **{name: given[name] for name in own})
+
+    options = [*own.values(), *(field for name, field in fields.items() if name not in own)]
+    run.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    run.__annotations__ = {option.name: option.annotation for option in options}
+    return run

@@ -10,7 +10,9 @@ from aitia_services.cli import connecting, output
 from aitia_services.cli.check import DateOrderOption, MappingOption, TimezoneOption
 
 
+@connecting.connected
 def diagnose(
+    connection: connecting.Connection,
     topology: Annotated[Path | None, typer.Option(metavar="FILE", help="The network.")] = None,
     alarms: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Alarm records to replay on it.")
@@ -40,11 +42,6 @@ def diagnose(
     server: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="The gRPC address of a running coalition manager.")
     ] = None,
-    token_file: connecting.TokenFileOption = None,
-    ca: connecting.CaOption = None,
-    certificate: connecting.CertificateOption = None,
-    key: connecting.KeyOption = None,
-    plaintext: connecting.PlaintextFlag = False,
     deadline: Annotated[
         float,
         typer.Option(min=0.05, max=3600, metavar="SECONDS", help="How long a server may take over a case."),
@@ -82,7 +79,6 @@ def diagnose(
 
         from aitia_services.cli.cases.remote import diagnose_remotely
 
-        connection = connecting.Connection(server, token_file, ca, certificate, key, plaintext)
         uvloop.run(diagnose_remotely(connection, cases, deadline, printer.add))
     else:
         raise InputError("give either --config, to run the agents here, or --server, to ask running ones")

@@ -22,7 +22,9 @@ _COLUMNS = {
 }
 
 
+@connecting.connected
 def feedback(
+    connection: connecting.Connection,
     name: Annotated[
         str, typer.Argument(metavar="[ID]", help="An incident or a case.", show_default=False)
     ] = "",
@@ -43,18 +45,11 @@ def feedback(
         typer.Option("--file", metavar="FILE", help="A table of verdicts: id, verdict, cause, resource."),
     ] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most verdicts to list.")] = 50,
-    server: connecting.ServerOption = connecting.LOCAL_SERVER,
-    token_file: connecting.TokenFileOption = None,
-    ca: connecting.CaOption = None,
-    certificate: connecting.CertificateOption = None,
-    key: connecting.KeyOption = None,
-    plaintext: connecting.PlaintextFlag = False,
     json: output.JsonFlag = False,
 ) -> None:
     """Confirm or correct a diagnosis. With only an id, show its verdict; with nothing, list the newest."""
     from aitia_services.runtime.feedback_wire import read_feedback
 
-    connection = connecting.Connection(server, token_file, ca, certificate, key, plaintext)
     connecting.check_text(name, cause, resource, note, kind)
     chosen = {"confirmed": confirm, "corrected": cause, "no_fault": no_fault}
     verdicts = [verdict for verdict, given in chosen.items() if given]

@@ -23,7 +23,9 @@ class Action(StrEnum):
     ROLLBACK = "rollback"
 
 
+@connecting.connected
 def models(
+    connection: connecting.Connection,
     action: Annotated[Action, typer.Argument(case_sensitive=False, help="What to do.")] = Action.LIST,
     agent: Annotated[str, typer.Option(metavar="NAME", help="Only this agent's model.")] = "",
     combination: Annotated[
@@ -35,18 +37,11 @@ def models(
             metavar="N", min=0, max=2**31, help="The version to roll back to.", show_default="the one before"
         ),
     ] = 0,
-    server: connecting.ServerOption = connecting.LOCAL_SERVER,
-    token_file: connecting.TokenFileOption = None,
-    ca: connecting.CaOption = None,
-    certificate: connecting.CertificateOption = None,
-    key: connecting.KeyOption = None,
-    plaintext: connecting.PlaintextFlag = False,
     json: output.JsonFlag = False,
 ) -> None:
     """List the versions of the models that learn from feedback, retrain or roll back one, or show trust."""
     from aitia_api.v1 import feedback_pb2 as pb
 
-    connection = connecting.Connection(server, token_file, ca, certificate, key, plaintext)
     connecting.check_text(agent)
     if (agent and combination) or (action is Action.ROLLBACK and not (agent or combination)):
         raise InputError("give either --agent NAME or --combination")

@@ -10,7 +10,7 @@ from aitia.errors import AitiaError
 from aitia_api.v1.coalition_pb2 import Agent, DiagnoseRequest
 from aitia_api.v1.diagnosis_pb2 import Diagnosis
 from aitia_services.runtime import wire
-from aitia_services.runtime.database import Database, execute, upsert
+from aitia_services.runtime.database import Database, execute, execute_each, upsert
 from aitia_services.runtime.kafka.publication import Publication
 from aitia_services.runtime.retention import delete_some
 
@@ -182,9 +182,8 @@ class CoalitionStore:
                 "transcript": transcript,
             }
             execute(connection, _INSERT, row)
-            if awaited:
-                rows = [{"case_id": case, "agent": agent, "sequence": summary.sequence} for agent in awaited]
-                execute(connection, _MISS, *rows)
+            rows = [{"case_id": case, "agent": agent, "sequence": summary.sequence} for agent in awaited]
+            execute_each(connection, _MISS, rows)
             event = f"{case}/{summary.revision}/{created}"  # a case that has expired starts again at 1
             self._diagnoses.add(connection, case, event, summary)
             if self._arguments.enabled:

@@ -9,6 +9,7 @@ from msgspec.msgpack import decode, encode
 
 from aitia.argumentation import CaseAgent
 from aitia.argumentation.evidence import canonical
+from aitia.argumentation.translation import Translator
 from aitia.files import read_bytes
 from aitia.formats import native
 from aitia.learning import refitting
@@ -31,20 +32,9 @@ class CaseLearner:
         self.digest = hashlib.sha256(file + self._first.cause.name.encode()).hexdigest()
         self.steward = host.steward(domain.store.database, self._first.name, self)
 
-    async def study(self, lesson: pb.Lesson) -> bytes | None:
-        translator, cause = await self._domain.alignments.current(), self._first.cause.name
-        if lesson.no_cause or canonical(translator.own(lesson.variable) or lesson.variable) != canonical(
-            cause
-        ):
-            return None
-        own, _ = await self._domain.store.findings(lesson.id) or ({}, ())
-        known = own | translator.readings(lesson.evidence)
-        readings = {name: known[name] for name in sorted(known) if name in self._first.findings}
-        return (
-            encode(refitting.Example(readings, translator.own_state(cause, lesson.cause)))
-            if readings
-            else None
-        )
+    async def study(self, lessons: Sequence[pb.Lesson]) -> list[bytes | None]:
+        translator = await self._domain.alignments.current()
+        return [None if lesson.no_cause else await self._example(lesson, translator) for lesson in lessons]
 
     async def knows(self, fault: str) -> bool:
         return False
@@ -66,6 +56,16 @@ class CaseLearner:
 
     async def adopt(self, model: CaseAgent, version: int) -> None:
         await self._domain.serve(model, version)
+
+    async def _example(self, lesson: pb.Lesson, translator: Translator) -> bytes | None:
+        cause, variable = self._first.cause.name, translator.own(lesson.variable) or lesson.variable
+        if canonical(variable) != canonical(cause):
+            return None
+        own, _ = (await self._domain.store.reports(lesson.id)).findings()
+        known = own | translator.readings(lesson.evidence)
+        readings = {name: known[name] for name in sorted(known) if name in self._first.findings}
+        example = refitting.Example(readings, translator.own_state(cause, lesson.cause))
+        return encode(example) if readings else None
 
     def _model(self, body: bytes | None) -> BayesianNetwork:
         return cast(BayesianNetwork, native.read(body)) if body else self._first.model

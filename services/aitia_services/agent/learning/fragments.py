@@ -4,18 +4,21 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+import sqlalchemy as sa
 from msgspec.msgpack import decode, encode
 
 from aitia.fragments.network import Network
 from aitia.fragments.world import WINDOW
 from aitia.incidents import feedback
 from aitia.incidents.feedback import Label, Probabilities, Score
+from aitia.incidents.records import Incident
 from aitia.learning.revision import MIN_HELD_OUT, Marks, TooFewCases
 from aitia.topology.resources import label_of
 from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.agent.alarms import store
 from aitia_services.agent.alarms.agent import AlarmAgent
 from aitia_services.agent.alarms.knowledge import Learnt
+from aitia_services.agent.alarms.live import Live
 from aitia_services.runtime.host import Host
 from aitia_services.runtime.incident_wire import fault_alias
 from aitia_services.runtime.learning.steward import Candidate
@@ -39,19 +42,18 @@ class FragmentLearner:
     def causes(self) -> list[str]:
         return [name for name, kind in self._agent.knowledge.library.kinds.items() if kind == "fault"]
 
-    async def study(self, lesson: pb.Lesson) -> bytes | None:
-        agent = self._agent
-        if (held := await agent.database.read(partial(store.get, lesson.id))) is None:
-            return None
-        nearby = await agent.database.read(partial(store.begun_before, held.incident.start + WINDOW))
-        if lesson.no_cause or lesson.as_diagnosed:
-            truth = feedback.NO_FAULT if lesson.no_cause else feedback.CONFIRMED
-        else:
-            truth = await self._fault(lesson.fault) or feedback.ELSEWHERE
-        made = await agent.consult(
-            lambda live: feedback.lesson_of(live.correlator, held.incident, truth, nearby)
-        )
-        return encode(made)
+    async def study(self, lessons: Sequence[pb.Lesson]) -> list[bytes | None]:
+        scenes = await self._agent.database.read(partial(_scenes, [lesson.id for lesson in lessons]))
+        truths = [await self._truth(lesson) if lesson.id in scenes else None for lesson in lessons]
+
+        def work(live: Live) -> list[bytes | None]:
+            def made(name: str, truth: Label) -> bytes:
+                incident, nearby = scenes[name]
+                return encode(feedback.lesson_of(live.correlator, incident, truth, nearby))
+
+            return [truth and made(lesson.id, truth) for lesson, truth in zip(lessons, truths, strict=True)]
+
+        return await self._agent.consult(work) if scenes else [None] * len(lessons)
 
     async def knows(self, fault: str) -> bool:
         return await self._fault(fault) is not None
@@ -73,12 +75,23 @@ class FragmentLearner:
     async def adopt(self, model: Probabilities, version: int) -> None:
         self._agent.knowledge.shelf.serving = Learnt(version, model)
 
+    async def _truth(self, lesson: pb.Lesson) -> Label:
+        if lesson.no_cause or lesson.as_diagnosed:
+            return feedback.NO_FAULT if lesson.no_cause else feedback.CONFIRMED
+        return await self._fault(lesson.fault) or feedback.ELSEWHERE
+
     async def _fault(self, alias: str) -> Label | None:
         live = self._agent.require_live()
         if self._listed != live.knowledge.version:
             self._faults = await asyncio.to_thread(_by_alias, live.correlator.reasoner.network)
             self._listed = live.knowledge.version
         return self._faults.get(alias)
+
+
+def _scenes(names: Sequence[str], connection: sa.Connection) -> dict[str, tuple[Incident, list[Incident]]]:
+    """Each incident that is still stored, with those around it."""
+    incidents = [held.incident for name in names if (held := store.get(name, connection))]
+    return {it.id: (it, store.begun_before(it.start + WINDOW, connection)) for it in incidents}
 
 
 def _by_alias(network: Network) -> dict[str, Label]:

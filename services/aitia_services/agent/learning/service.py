@@ -1,7 +1,7 @@
 """`LearningService`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from grpc import StatusCode
@@ -13,28 +13,32 @@ from aitia_services.runtime.learning.steward import Steward
 from aitia_services.runtime.learning.store import Lesson
 from aitia_services.runtime.rpc import Call, Refusal
 
+_STUDIED_AT_ONCE = 20  # few enough that a storm's incidents fit in memory, and alarms do not wait
+
 log = logging.getLogger(__name__)
 
 
 class Learner(Protocol):
     steward: Steward[Any]
 
-    async def study(self, lesson: pb.Lesson) -> bytes | None:
-        """All that the model needs of a verdict, if anything, since findings and alarms expire."""
+    async def study(self, lessons: Sequence[pb.Lesson]) -> list[bytes | None]:
+        """All that the model needs of each verdict, if anything, since findings and alarms expire."""
 
     async def knows(self, fault: str) -> bool: ...
 
 
-async def _studied(learner: Learner, lesson: pb.Lesson) -> bytes | None:
+async def _studied(learner: Learner, lessons: Sequence[pb.Lesson]) -> list[bytes | None]:
     """An outage makes the manager try again. A lesson that is itself at fault must not hold up the rest."""
     try:
-        return await learner.study(lesson)
+        return await learner.study(lessons)
     except Exception as error:
         if isinstance(error, AitiaError | OSError | MemoryError) and not isinstance(error, InputError):
             raise
+        if len(lessons) > 1:
+            return [body for lesson in lessons for body in await _studied(learner, [lesson])]
         trace = None if isinstance(error, InputError) else error
-        log.error("nothing is learnt from the verdict on %r: %s", lesson.id, error, exc_info=trace)
-        return None
+        log.error("nothing is learnt from the verdict on %r: %s", lessons[0].id, error, exc_info=trace)
+        return [None]
 
 
 class LearningServicer:
@@ -49,12 +53,11 @@ class LearningServicer:
     @allow(Role.MANAGER)
     async def Teach(self, request: pb.TeachRequest, call: Call) -> pb.TeachResponse:
         learner = self._learner(request.agent)
-        await learner.steward.take(
-            [
-                Lesson(it.key, it.update_time.ToMicroseconds(), await _studied(learner, it))
-                for it in request.lessons
-            ]
-        )
+        bodies = []
+        for first in range(0, len(request.lessons), _STUDIED_AT_ONCE):
+            bodies += await _studied(learner, request.lessons[first : first + _STUDIED_AT_ONCE])
+        studied = zip(request.lessons, bodies, strict=True)
+        await learner.steward.take([Lesson(it.key, it.update_time.ToMicroseconds(), b) for it, b in studied])
         return pb.TeachResponse()
 
     @allow(Role.MANAGER)

@@ -14,16 +14,14 @@ from aitia.learning.cases import Cases, from_sheet
 from aitia.learning.learner import learn
 from aitia.learning.origin import learnt_from
 from aitia.names import fold
-from aitia_services.agent.loading import load_agents, load_vocabulary
+from aitia_services.agent.loading import load_everyone, load_vocabulary
 from aitia_services.runtime.config import read_config
 
 
 def load_coalition(path: Path, cause: str, out: Path) -> Coalition:
     """The agents that diagnose `cause`, without the combination that the file may name."""
     config = read_config(path)
-    if not config.content.agents:
-        raise InputError("no agents; list them under `agents`", file=path)
-    agents = load_agents(config, list(config.content.agents))
+    agents = load_everyone(config)
     models = [config.resolve(entry.model) for entry in config.content.agents.values() if entry]
     if out.exists() and any(map(out.samefile, [path, *models])):
         raise InputError("--out would overwrite the configuration or a model; name another file", file=out)

@@ -1,12 +1,13 @@
 """Diagnosing a table with agents in this process."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aitia.argumentation import Absence, CaseAgent, Coalition, Diagnosis, Readings
-from aitia.errors import InputError
-from aitia_services.agent.loading import load_agents, load_vocabulary
+from aitia.learning.origin import cases_behind
+from aitia_services.agent.loading import load_everyone, load_vocabulary
 from aitia_services.cli import output
 from aitia_services.cli.cases.outcomes import Outcome
 from aitia_services.cli.cases.table import CaseTable, Row
@@ -19,9 +20,7 @@ if TYPE_CHECKING:
 
 def diagnose_locally(config_path: Path, cases: Path, show: Callable[[Outcome], None], explain: bool) -> None:
     config = read_config(config_path)
-    if not config.content.agents:
-        raise InputError("no agents; list them under `agents`", file=config_path)
-    agents = load_agents(config, list(config.content.agents))
+    agents = load_everyone(config)
     coalition = Coalition(agents, config.content.dialogue.settings(), load_vocabulary(config))
     observed = list(dict.fromkeys(name for agent in agents for name in agent.observes))
     table = CaseTable(cases, observed, {name for agent in agents for name in agent.numeric})
@@ -29,6 +28,20 @@ def diagnose_locally(config_path: Path, cases: Path, show: Callable[[Outcome], N
         for row in table:
             show(_outcome(coalition, row, explain))
             advance()
+    if _could_combine(coalition):
+        output.note(
+            "These agents keep their readings private, and have not learnt what their domains show only "
+            "together. If you have past cases with all their columns, you may get fewer errors with:\n"
+            f"  aitia learn CASES.csv --cause {shlex.quote(agents[0].cause.name)} "
+            f"--config {shlex.quote(str(config_path))} --out combination.json"
+        )
+
+
+def _could_combine(coalition: Coalition) -> bool:
+    """Only rows that span the domains can teach a combination, and a model that was learnt hints at some."""
+    settings = coalition.settings
+    private = [a for a in coalition.agents if not a.shared.issuperset(a.observes) and cases_behind(a.model)]
+    return len(private) > 1 and settings.conclusion == "linear" and not settings.combination.variables
 
 
 def _own(agent: CaseAgent, readings: Readings) -> dict[str, str]:

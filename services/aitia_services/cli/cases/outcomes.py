@@ -72,13 +72,9 @@ def _entry(entry: Entry, arguments: bool) -> dict[str, Any]:
 
 
 def _percent(probability: float) -> str:
-    return (
-        ">99.9%"
-        if 0.9995 <= probability < 1
-        else "<0.1%"
-        if 0 < probability < 0.0005
-        else f"{probability:.1%}"
-    )
+    if 0.9995 <= probability < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"
 
 
 def _cells(outcome: Outcome) -> list[str]:

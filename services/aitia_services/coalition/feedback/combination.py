@@ -25,7 +25,7 @@ def lesson_of(last: Sequence[Reply], evidence: Mapping[str, str], truth: Cause) 
     arguments = unified([argument for reply in last if (argument := wire.get_reply(reply).argument)])
     try:
         return encode(
-            record.confirm(encode(fusion.testimonies(arguments, dict(evidence))), truth.cause, truth.variable)
+            record.confirm(fusion.testimonies(arguments, dict(evidence)), truth.cause, truth.variable)
         )
     except InputError:
         return None  # no agent's belief covers the cause

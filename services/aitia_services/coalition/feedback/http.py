@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import msgspec
 from google.protobuf.message import Message
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from aitia import documents
-from aitia.errors import InputError, TooLarge
+from aitia.errors import InputError
 from aitia.files import decode
 from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.runtime import web
@@ -56,9 +56,7 @@ def routes(servicer: "FeedbackServicer") -> list[Route]:
     @allow(Role.READ)
     async def one(request: Request) -> Response:
         asked = pb.GetFeedbackRequest(id=request.path_params["id"], kind=kind_of(_query(request, _Kind).kind))
-        return JSONResponse(
-            {"feedback": None} | as_json(await servicer.GetFeedback(asked, web.call(request)))
-        )
+        return web.json({"feedback": None} | as_json(await servicer.GetFeedback(asked, web.call(request))))
 
     @allow(Role.READ)
     async def trust(request: Request) -> Response:
@@ -102,10 +100,7 @@ async def _terms(request: Request, shape: type[_Shape]) -> _Shape:
 
 
 async def _body(request: Request) -> Any:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _MAX_BODY:
-            raise TooLarge(f"the body is larger than the limit of {_MAX_BODY // 2**10} KB")
+    body = await web.body(request, _MAX_BODY)
     try:
         return msgspec.json.decode(decode(body or b"{}"))
     except (msgspec.DecodeError, RecursionError) as error:
@@ -113,4 +108,4 @@ async def _body(request: Request) -> Any:
 
 
 def _json(message: Message) -> Response:
-    return JSONResponse(as_json(message))
+    return web.json(as_json(message))

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.coalition.store import DELIVERIES, MARKS, VERDICT_COUNTER, VERDICTS
 from aitia_services.runtime import wire
-from aitia_services.runtime.database import execute, upsert
+from aitia_services.runtime.database import execute, execute_each, upsert
 from aitia_services.runtime.learning import store as learning
 from aitia_services.runtime.retention import delete_some
 
@@ -102,8 +102,7 @@ def _replace(old: Held | None, ruling: Ruling, sequence: int, connection: sa.Con
     _write(key, held := Held(new, ruling.holders), connection)
     if old:
         execute(connection, _UNMARK, {"key": key})
-    if ruling.marks:
-        execute(connection, _MARK, *[mark._asdict() | {"key": key} for mark in ruling.marks])
+    execute_each(connection, _MARK, [mark._asdict() | {"key": key} for mark in ruling.marks])
     deliveries = []
     for agent, lesson in ruling.lessons:
         lesson.update_time.CopyFrom(new.update_time)
@@ -164,7 +163,7 @@ def undelivered(agent: str, connection: sa.Connection) -> tuple[list[pb.Lesson],
 def mark_delivered(agent: str, lessons: Sequence[pb.Lesson], connection: sa.Connection) -> None:
     """One that has been replaced meanwhile stays."""
     sent = [{"agent": agent, "lesson": it.key, "given": it.update_time.ToMicroseconds()} for it in lessons]
-    execute(connection, _DELIVERED, *sent)
+    execute_each(connection, _DELIVERED, sent)
 
 
 def expire(connection: sa.Connection, before: float) -> int:
