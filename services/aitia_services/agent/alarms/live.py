@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from msgspec.msgpack import decode, encode
+from msgspec.structs import replace
 
 from aitia.alarms import intake
 from aitia.alarms.conditions import Reason
@@ -15,6 +16,7 @@ from aitia.fragments.messages import Triples
 from aitia.incidents.ledger import Totals
 from aitia.incidents.records import Effect, Event, Incident, State, Summons
 from aitia.incidents.storage import Counters
+from aitia.sensitivity.briefs import Brief
 from aitia.topology.resources import label_of
 from aitia_services.agent.alarms import lanes, recording
 from aitia_services.agent.alarms.hindsight import Hindsight
@@ -73,6 +75,8 @@ class Live:
         """`pages` are those of the journal that came after the checkpoint in `rows`."""
         self.knowledge = knowledge
         self.correlator = knowledge.correlator(row for row in rows.items() if not row[0].startswith(MARK))
+        self.briefs: dict[str, Brief] = {}  # of open incidents, while they hold; any thread may look one up
+        self._grounds: dict[str, object] = {}
         self._learnt = Learnt()
         self.catch_up()
         self.lifecycle = self.correlator.lifecycle
@@ -113,6 +117,7 @@ class Live:
         if (serving := self.knowledge.shelf.serving) != self._learnt:
             self.correlator.adopt(serving.probabilities)
             self._learnt = serving
+            self.briefs.clear()
 
     def _versioned(self, incident: Incident) -> Versioned:
         return versioned(incident, self._learnt.version)
@@ -190,7 +195,14 @@ class Live:
 
     def enter(self, incident: str, test: str, outcome: str, now: float) -> None:
         self._hold(self.correlator.enter(incident, test, outcome, now))
+        self.briefs.pop(incident, None)  # a result that moves no probability makes no revision
         self._unjournalled = True
+
+    def explain(self, incident: str) -> Brief | None:
+        """None unless it is open."""
+        if incident not in self.briefs and (brief := self.correlator.examiner.explain(incident, curves=True)):
+            self.briefs[incident] = replace(brief, domain=self.knowledge.domain)
+        return self.briefs.get(incident)
 
     def holds(self, alarm: Alarm) -> bool:
         """Whether a record that names only an id is about an alarm of this domain. Any thread may ask."""
@@ -236,6 +248,15 @@ class Live:
                 self._versioned(effect.incident), first.event, first.other, cited
             )
             self._weigh(effect, argued=bool(transcript))
+            self._carry_brief(effect.incident)
+
+    def _carry_brief(self, incident: Incident) -> None:
+        """Clears alone change no explanation, and a flapping alarm would have it made every second."""
+        brief, before = self.briefs.pop(incident.id, None), self._grounds.pop(incident.id, None)
+        if incident.state is State.OPEN:
+            self._grounds[incident.id] = grounds = incident.causes, incident.alarm_count, incident.provisional
+            if brief and grounds == before:
+                self.briefs[incident.id] = replace(brief, revision=incident.revision)
 
     def _weigh(self, effect: Effect, argued: bool) -> None:
         incident = effect.incident

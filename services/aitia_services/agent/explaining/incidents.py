@@ -3,12 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from functools import partial
 
 import sqlalchemy as sa
 from grpc import StatusCode
-from msgspec.structs import replace
 
 from aitia.errors import InputError
 from aitia.sensitivity.briefs import Brief
@@ -35,13 +33,11 @@ class IncidentExplainer:
         shares = host.config.content.alarms.shares(agent.name)
         self._outlet = Outlet(host, agent.database, agent.name, shares)
         self._explanations.sources[agent.name] = self
-        self._made: dict[str, Brief] = {}  # until they are stored, as a large one takes seconds
         self._entered: set[str] = set()  # those that took a result during the present round
 
     async def run(self) -> None:
         """For the length of a tenure. What is still to be explained is marked in the store."""
         agent = self._agent
-        self._made.clear()
         while True:
             await woken(agent.to_explain)
             await asyncio.sleep(_GATHER_SECONDS)
@@ -57,13 +53,11 @@ class IncidentExplainer:
         found = await agent.database.read(partial(store.explanation, name))
         if found is None:
             raise Refusal(StatusCode.NOT_FOUND, f"{agent.name} holds no incident {name[:100]!r}")
-        if found.recorded:  # the live view of one that a replay has adopted is stale
-            brief = found.brief
-        else:
-            brief = self._made.get(name, found.brief)
-            wanted = brief is None or (brief.revision < found.revision and found.alarms <= _QUICK_ALARMS)
-            if wanted and agent.live:
-                brief = await agent.consult(partial(self._once, found)) or brief
+        brief = found.brief
+        if agent.live and not found.recorded:  # the live view of one that a replay has adopted is stale
+            brief = agent.live.briefs.get(name, brief)
+            if brief is None or (brief.revision < found.revision and found.alarms <= _QUICK_ALARMS):
+                brief = await agent.consult(lambda live: live.explain(name)) or brief
         if brief is None:
             raise Refusal(StatusCode.NOT_FOUND, f"{name} ended before it was explained")
         return brief
@@ -74,7 +68,6 @@ class IncidentExplainer:
                 live.enter(name, test, outcome, now)
             except InputError as error:  # raised before anything has changed
                 raise Refusal(StatusCode.INVALID_ARGUMENT, str(error)) from None
-            self._made.pop(name, None)
 
         found = await self._agent.database.read(partial(store.explanation, name))
         if found and found.recorded:
@@ -83,14 +76,8 @@ class IncidentExplainer:
         # A result that moves no probability makes no revision, so the stored brief would pass for current.
         self._entered.add(name)
         self._agent.to_explain.set()
-        if brief := await self._agent.consult(lambda live: _explain(live, name)):
+        if brief := await self._agent.consult(lambda live: live.explain(name)):
             await self._agent.write(lambda connection: store.put_explanations(connection, [brief]))
-
-    def _once(self, incident: store.Explained, live: Live) -> Brief | None:
-        brief = self._made.get(incident.id)
-        if (brief is None or brief.revision < incident.revision) and (brief := _explain(live, incident.id)):
-            self._made[incident.id] = brief
-        return brief
 
     async def _work_off(self, owed: list[store.Explained]) -> bool:
         """Explain and store some of `owed`, and take them off it. Says whether there was time for any."""
@@ -110,7 +97,6 @@ class IncidentExplainer:
             await self._agent.write(work)
             self._agent.to_report.set()
         for each in done:
-            self._made.pop(each.id, None)
             if each.brief:
                 self._outlet.count(each.brief)
         return bool(done)
@@ -118,31 +104,25 @@ class IncidentExplainer:
     async def _slice(self, owed: list[store.Explained]) -> list[store.Explained]:
         async with self._explanations.paced():
             try:
-                return await self._agent.consult(partial(_some, owed, self._once))
+                return await self._agent.consult(partial(_some, owed))
             except Busy:
                 return []
 
 
-def _explain(live: Live, name: str) -> Brief | None:
-    brief = live.correlator.examiner.explain(name, curves=True)
-    return brief and replace(brief, domain=live.knowledge.domain)
-
-
-def _some(
-    owed: list[store.Explained], explain: Callable[[store.Explained, Live], Brief | None], live: Live
-) -> list[store.Explained]:
+def _some(owed: list[store.Explained], live: Live) -> list[store.Explained]:
     """None is begun that might still be running when the correlator has an answer to give."""
     done, stop = [], time.time() + _SLICE_SECONDS
     for each in list(owed):
         if (now := time.time()) > stop:
             break
-        if not each.recorded and now + _SLICE_SECONDS + each.alarms * _SECONDS_AN_ALARM > live.correlator.due:
+        ready = each.recorded or each.id in live.briefs
+        if not ready and now + _SLICE_SECONDS + each.alarms * _SECONDS_AN_ALARM > live.correlator.due:
             continue
         owed.remove(each)
         try:
             # What has ended keeps the explanation that it had, and a replay has left its own.
             left = each.brief if each.brief and each.brief.revision == each.revision else None
-            brief = left if each.recorded else explain(each, live)
+            brief = left if each.recorded else live.explain(each.id)
         except Exception:
             log.exception("incident %s could not be explained", each.id)
             brief = None
