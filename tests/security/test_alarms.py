@@ -3,6 +3,9 @@
 import asyncio
 import os
 
+from aitia_api.channels import bearer, connect
+from aitia_api.v1.alarm_pb2 import GetStatusRequest
+from aitia_api.v1.alarm_pb2_grpc import AlarmServiceStub
 from aitia_services import demo
 from aitia_services.runtime import audit
 from tests.live.noc import DOMAINS, QUICK, STORM_CAUSES, Http, apart, causes, fresh_storm, of, write_config
@@ -36,6 +39,22 @@ async def test_a_storm_is_diagnosed_and_audited_and_each_feed_keeps_to_its_domai
         assert await Http(manager.url, token("guest")).incidents() == []
     methods = {record.method for name in DOMAINS for record in audit.read(tmp_path / "data", name)}
     assert {"ConveningService/ReportIncidents", "ConveningService/Convene", "AgentService/Argue"} <= methods
+
+
+async def test_a_read_is_allowed_and_audited_however_the_domain_is_spelt(tmp_path, cli):
+    async with serving(write_config(tmp_path, security=security(tmp_path))) as process:
+        own, other = (Http(process.url, token(f"{name}-feed")) for name in ("access", "ip"))
+        assert (await own.ok("/v1/domains/ACCESS"))["domain"] == "access"
+        assert (await other.request("/v1/domains/ACCESS"))[0] == 403
+        assert (await Http(process.url, token("noc")).request("/v1/domains/Access/incidents/%1B[2J"))[
+            0
+        ] == 404
+        async with connect(process.host.address) as channel:
+            asked = GetStatusRequest(domain="Access")
+            await AlarmServiceStub(channel).GetStatus(asked, metadata=bearer(token("noc")))
+    readers = [record.to for record in audit.read(tmp_path / "data", "access") if record.to != "manager"]
+    assert readers == ["access-feed", "noc", "noc"]
+    assert "incidents/\\x1b[2J" in cli("audit", "--data-dir", tmp_path / "data").stdout
 
 
 async def test_simulate_feeds_a_server_with_tls(tmp_path, cli):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aitia.errors import InputError, unknown
+from aitia.prose import printable
 from aitia_services.cli import output
 
 if TYPE_CHECKING:
@@ -77,9 +78,10 @@ def _emit(record: "Record") -> None:
 
 def _print(record: "Record") -> None:
     case = f", case {record.case_id!r}" if record.case_id else ""
-    typer.secho(f"{record.time:%F %T}Z {record.domain} -> {record.to}: {record.method}{case}", bold=True)
+    heading = f"{record.time:%F %T}Z {record.domain} -> {record.to}: {record.method}{case}"
+    typer.secho(printable(heading), bold=True)
     for line in _lines(_content(record), ""):
-        typer.echo(f"    {line}")
+        typer.echo(f"    {printable(line)}")
 
 
 def _lines(content: dict[str, Any], prefix: str) -> Iterator[str]:

@@ -15,6 +15,7 @@ from aitia_services.runtime import logs
 from aitia_services.runtime.access import ANONYMOUS, DOMAIN_FIELDS, Caller, Role, Unauthenticated
 from aitia_services.runtime.audit import AuditLog
 from aitia_services.runtime.config import ConfigFile
+from aitia_services.runtime.domains import agent_name
 from aitia_services.runtime.tls import Certificates
 from aitia_services.runtime.tokens import Tokens
 
@@ -56,6 +57,14 @@ class Guard:
         caller.require_role(roles)
         return caller
 
+    def named(self, domain: str) -> str:
+        """The agent here that a domain's name means, however it is spelt. Any other name stays as it is."""
+        agents = self.tokens.agents
+        if domain in agents:
+            return domain
+        folded = agent_name(domain).casefold()
+        return min((name for name in agents if name.casefold() == folded), default=domain)
+
     def refused(self, method: str, error: Exception) -> None:
         logs.seldom(log, (method, type(error).__name__), f"refused {method}: {error}")
 
@@ -69,7 +78,9 @@ class Guard:
         answer: Message | None,
     ) -> None:
         """Record all that the manager is told. Of a domain's own readers, record who looked at what."""
-        if not domain:  # it may be left out where only one can be meant
+        domain = domain and self.named(domain)
+        # It may be left out where only one can be meant, and without a topology, any name will do.
+        if not domain or (Role.READ in roles and domain not in self.tokens.agents):
             meant = list(filter(caller.sees, self.tokens.agents))
             domain = meant[0] if len(meant) == 1 else ""
         if domain not in self.tokens.agents:

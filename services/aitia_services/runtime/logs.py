@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from aitia.prose import printable
 from aitia_services.runtime import tracing
 from aitia_services.runtime.secrets import redact
 
@@ -62,7 +63,7 @@ class Formatter(logging.Formatter):
             return msgspec.json.encode(fields | context | ({"error": error} if error else {})).decode()
         line = f"{self.formatTime(record)} {record.levelname} {message}" + (f" [case {case}]" if case else "")
         # What callers send must not start a line of its own, or steer the terminal.
-        line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+        line = printable(line)
         return f"{line}\n{error}" if error else line
 
 

@@ -181,7 +181,10 @@ class Application:
             return  # the router has only 404, 405 or a redirect to give
         roles = access.allowed(target(route))
         scope["caller"] = caller = self._guard.admit(headers.getlist("authorization"), roles)
-        for domain in filter(None, map(scope["path_params"].get, access.DOMAIN_FIELDS)):
+        parameters = scope["path_params"]
+        if parameters.get("domain"):
+            parameters["domain"] = self._guard.named(parameters["domain"])
+        for domain in filter(None, map(parameters.get, access.DOMAIN_FIELDS)):
             caller.require_domain(domain)
             self._guard.answered(caller, roles, domain, f"{scope['method']} {scope['path'][:300]}", "", None)
 
