@@ -1,5 +1,6 @@
 """What was diagnosed on too little is put right, under the same ids."""
 
+import asyncio
 import time
 
 import pytest
@@ -88,6 +89,14 @@ async def test_an_agent_that_lost_its_database_gives_new_ids(tmp_path):
             for path in west.host.data_dir.glob("agent-west*"):
                 path.unlink()
     assert sorted((i["id"], i["state"]) for i in found) == [("west-1", "closed"), ("west-2", "open")]
+
+
+async def test_simulate_feeds_a_domain_whose_name_has_accents(tmp_path, cli):
+    config, network = two_domains(tmp_path, QUICK), tmp_path / "network.yaml"
+    network.write_text(TWO.replace("west", "Île-de-France").replace("north", "Région Nord"))
+    async with together(config) as (_, http):
+        await asyncio.to_thread(cli, "simulate", "--topology", network, "--episodes", 2, "--to", http.url)
+        assert 'outcome="recorded"' in await http.ok("/metrics")
 
 
 async def test_a_domain_may_be_called_anything(tmp_path):

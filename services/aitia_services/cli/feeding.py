@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
@@ -61,7 +62,7 @@ def _poster(url: str) -> Send:
     base = url.partition("/v1/alarms")[0].rstrip("/")
 
     async def send(domain: str, body: bytes) -> None:
-        receiver = Receiver(f"{base}/v1/alarms/{domain}", token and f"Bearer {token}")
+        receiver = Receiver(f"{base}/v1/alarms/{quote(domain)}", token and f"Bearer {token}")
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 return await asyncio.to_thread(receiver.post, body)

@@ -50,7 +50,9 @@ class _Peer:
         if not (authorization.isascii() and authorization.isprintable()):
             raise InputError("the token must be one line of plain characters")
         if authorization and scheme == "http" and not (allow_http or is_loopback(host)):
-            raise InputError("the token would travel unencrypted; use https, or pass --allow-http")
+            raise InputError(
+                "the token would travel unencrypted; use https, or else --allow-http or `allow_http: true`"
+            )
         self._headers = {"Accept": "application/json"}
         if authorization:
             self._headers["Authorization"] = authorization
