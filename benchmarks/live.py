@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import http.client
 import json
-import os
 import statistics
 import tempfile
 import time
@@ -26,6 +25,7 @@ from aitia_api.v1.incident_pb2_grpc import ConveningServiceStub, IncidentService
 from aitia_services.runtime.database import Database
 from aitia_services.runtime.engines import sqlite_engine
 from aitia_services.runtime.incident_wire import stamp
+from benchmarks.startup import cpu_seconds
 from tests.services.site import Server
 
 BATCH = 100
@@ -58,8 +58,7 @@ def exchange(link, path, body=None):
 
 
 def cpu(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return cpu_seconds(server.process.pid)
 
 
 def peak_mb(server):
@@ -154,25 +153,28 @@ def storm(devices, domains):
         return f"| {domains} | {len(alarms):,} | {times} | {peak_mb(server):.0f} MB |"
 
 
+def report(server, numbers):
+    """Closed incidents of the domain `west`, a minute apart, straight to the manager."""
+    incidents = [
+        pb.Incident(
+            id=f"west-{n}",
+            revision=1,
+            state=pb.INCIDENT_STATE_CLOSED,
+            start_time=stamp(1e9 + 60 * n),
+            domains=["west"],
+            causes=[pb.IncidentCause(cause="link_failure", resource=f"r{n}-r{n + k}") for k in range(5)],
+        )
+        for n in numbers
+    ]
+    with grpc.insecure_channel(server.address) as channel:
+        stub = ConveningServiceStub(channel)
+        stub.ReportIncidents(pb.ReportIncidentsRequest(agent="west", incidents=incidents))
+
+
 def listing(count):
     with served() as server, grpc.insecure_channel(server.address) as channel:
         for first in range(0, count, 1000):
-            parts = [
-                pb.Incident(
-                    id=f"west-{n}",
-                    revision=1,
-                    state=pb.INCIDENT_STATE_CLOSED,
-                    start_time=stamp(1e9 + 60 * n),
-                    domains=["west"],
-                    causes=[
-                        pb.IncidentCause(cause="link_failure", resource=f"r{n}-r{n + k}") for k in range(5)
-                    ],
-                )
-                for n in range(first, first + 1000)
-            ]
-            ConveningServiceStub(channel).ReportIncidents(
-                pb.ReportIncidentsRequest(agent="west", incidents=parts)
-            )
+            report(server, range(first, first + 1000))
         for title, options in {
             "The first page": {},
             "The last page": {"page_token": f"{1e9 + 3000}_west-50"},
