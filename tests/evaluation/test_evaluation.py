@@ -9,7 +9,7 @@ from aitia import tables
 from aitia.errors import InputError
 from aitia.evaluation.protocol import Setup, run_fold
 from aitia.evaluation.scores import Score
-from aitia.evaluation.splits import make_splits, read_splits
+from aitia.evaluation.splits import has_repeats, make_splits, read_splits
 from aitia.learning.cases import from_sheet, read_cases
 
 # The first column settles the cause; the others say nothing.
@@ -91,6 +91,12 @@ def test_the_command_adds_pattern_folds_where_cases_repeat(cli, tmp_path):
     lines = list(map(json.loads, done.stdout.splitlines()))
     assert [(line["folding"], line["error"]) for line in lines] == [("random", 0), ("pattern", 0)]
     assert "from 1 to 4" in cli("evaluate", path, "--agents", "5", code=2).stderr
+
+
+def test_a_few_copied_rows_call_for_pattern_folds():
+    rows = [f"{n}.5,{n * 7 % 100}.25,{'ab'[n % 2]}\n" for n in range(100)]
+    clean, copied = (from_sheet(tables.parse("x,y,cause\n" + "".join(r))) for r in (rows, rows + rows[:20]))
+    assert has_repeats(copied) and not has_repeats(clean)
 
 
 def test_a_row_number_cannot_give_away_the_cause(cli, tmp_path):

@@ -52,11 +52,11 @@ def test_a_batch_gives_what_the_dialogues_do(seed, shared):
 def test_an_agent_gains_no_trust_from_rows_that_it_has_memorised():
     rng = np.random.default_rng(0)
     fibre = rng.random(150) < 0.5
-    cells = rng.choice(list("uvwx"), (150, 24))
+    cells = rng.choice(list("uvwx"), (150, 120))
     cells[:, ::2] = "u"
     cells[:, 0] = np.where(fibre ^ (rng.random(150) < 0.25), "u", "v")
     rows = np.column_stack([cells, np.where(fibre, "fibre", "power")])
-    cases = from_sheet(tables.parse(table([*(f"x{j}" for j in range(24)), "cause"], rows)))
+    cases = from_sheet(tables.parse(table([*(f"x{j}" for j in range(120)), "cause"], rows)))
     agents, schooled = school(cases, Setup("private", 2))
 
     def trust_in_noise(schooled):

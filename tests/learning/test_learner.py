@@ -156,6 +156,53 @@ def test_many_faint_signs_are_not_mistaken_for_structure():
     assert learnt.error < 0.28  # the least possible is 0.22
 
 
+def noise(rows, width, seed=1):
+    readings = np.random.default_rng(seed).normal(size=(width, rows)).round(3)
+    return {f"x{j}": column for j, column in enumerate(readings)}
+
+
+def test_bins_and_edges_are_learnt_without_the_held_out_rows():
+    learnt = learn(cases := cases_of(**noise(40, 120), cause="ab" * 20))
+    assert learnt.error > 0.3
+    rest = screen(cases.take(np.delete(np.arange(40), learnt.parts[0])))
+    understudy = learnt.understudy(0)
+    assert [understudy[v.name].cuts for v in rest.findings] == [v.cuts for v in rest.findings]
+
+
+def test_the_copies_of_a_row_are_held_out_together():
+    columns = {name: np.tile(column, 4) for name, column in noise(50, 10).items()}
+    learnt = learn(cases_of(**columns, cause="ab" * 100))
+    assert learnt.error > 0.3
+    new = [dict(zip(columns, case, strict=True)) for case in np.random.default_rng(2).normal(size=(50, 10))]
+    assert np.mean([abs(chance(learnt.network, "a", **case) - 0.5) for case in new]) < 0.2
+
+
+def test_many_idle_columns_do_not_drown_a_few_that_tell():
+    idle, network = noise(200, 60), learn(cases_of(**faults(200), **noise(200, 60))).network
+    new = [dict(zip(idle, case, strict=True)) for case in np.random.default_rng(2).normal(size=(30, 60))]
+    chances = [chance(network, los="yes", level=-35.0, **case) for case in new]
+    assert min(chances) > 0.75 and len(np.unique(np.round(chances, 6))) < 10
+
+
+def test_many_rows_of_few_columns_give_their_frequencies():
+    random = np.random.default_rng(0)
+    x, y = random.integers(0, 4, (2, 8000))
+    truth = random.dirichlet([0.2] * 6, (4, 4))
+    causes = (random.random((8000, 1)) > truth[x, y, :5].cumsum(axis=1)).sum(axis=1)
+    network = learn(cases_of(x=x, y=y, cause=causes)).network
+    for a, b, cause in itertools.product(range(4), range(4), range(6)):
+        share = np.mean(causes[(x == a) & (y == b)] == cause)
+        assert chance(network, str(cause), x=str(a), y=str(b)) == pytest.approx(share, abs=0.005)
+
+
+@pytest.mark.parametrize(("tick", "blank"), [("X", "no"), ("1", "0")])
+def test_a_column_of_ticks_and_empty_cells_is_a_finding(tick, blank):
+    columns = faults(200)
+    learnt = learn(cases_of(los=np.where(columns["los"] == "yes", tick, ""), cause=columns["cause"]))
+    assert chance(learnt.network, los=tick) > 0.5 > 0.15 > chance(learnt.network, los=blank)
+    assert "Ticked or empty" in learnt.notes[0]
+
+
 def test_learning_repeats_itself_and_reports_all_its_progress():
     shares = []
     first, second = learn(cases_of(**faults()), report=shares.append), learn(cases_of(**faults()))
@@ -207,6 +254,8 @@ def test_columns_that_would_mislead():
     extra = {
         "row": range(200),
         "ticket": [f"T{n}" for n in range(200)],
+        "day": [f"2024-05-{n % 28 + 1:02}" for n in range(200)],
+        "stamp": [1.7e9 + n // 2 * 61.5 for n in range(200)],
         "site": ["paris"] * 200,
         "blank": [""] * 200,
         "verdict": np.char.upper(columns["cause"]),

@@ -122,9 +122,7 @@ def _evidence(agent: CaseAgent, names: set[str], cases: Cases, hidden: Bools) ->
 def _states(variable: Variable, column: Column) -> Ints:
     if isinstance(column, Amounts):
         if variable.cuts is not None:
-            return np.where(
-                np.isnan(column.values), _UNOBSERVED, np.searchsorted(variable.cuts, column.values)
-            )
+            return column.bins(variable.cuts)
         distinct, codes = np.unique(column.cells(), return_inverse=True)
         names, codes = distinct.tolist(), np.where(np.isnan(column.values), -1, codes)
     else:

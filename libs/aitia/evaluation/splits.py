@@ -15,8 +15,10 @@ from aitia.arrays import Bools, Ints
 from aitia.errors import InputError, unknown
 from aitia.files import FilePath
 from aitia.learning.cases import Amounts, Cases, Column
+from aitia.learning.holding import originals
 
 FOLDS = 10
+_FEW_COPIES = 0.02
 # Nothing hidden; 25% or 50% of the findings at random; the first 25% or 50% of the columns.
 CONDITIONS = ("0", "R25", "R50", "F25", "F50")
 
@@ -83,9 +85,10 @@ def _marks(column: Column) -> list[str]:
     return cells
 
 
-def repeat_share(cases: Cases) -> float:
-    """The share of cases that repeat the pattern of an earlier one."""
-    return 1 - len(set(_patterns(cases))) / len(cases)
+def has_repeats(cases: Cases) -> bool:
+    """Whether random folds would flatter: most cases repeat a pattern, or some are outright copies."""
+    copies = np.mean(originals(cases) != np.arange(len(cases)))
+    return bool(copies > _FEW_COPIES or len(set(_patterns(cases))) < len(cases) / 2)
 
 
 def pattern_folds(cases: Cases) -> Ints:

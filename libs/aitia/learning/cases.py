@@ -21,6 +21,7 @@ Report = Callable[[float], None]  # takes the share of the work that was just do
 
 MAX_CAUSES = 1000
 _FEW_CODES = 12
+_TAIL = 0.05  # the share of a count's values that its two highest may have
 _DASHES = frozenset("-\u2013\u2014")  # among numbers, each stands for an empty cell
 _REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM", "SA"})
 _PADDED = re.compile(r"\n0\d+\n")
@@ -63,6 +64,9 @@ class Amounts:
 
     def cells(self) -> list[str]:
         return ["" if math.isnan(value) else repr(value) for value in self.values.tolist()]
+
+    def bins(self, cuts: Sequence[float]) -> Ints:
+        return np.where(np.isnan(self.values), -1, np.searchsorted(cuts, self.values))
 
 
 Column = Categories | Amounts
@@ -197,6 +201,9 @@ def _are_codes(values: Floats) -> bool:
         return False
     distinct = np.unique(filled)
     if len(distinct) > _FEW_CODES or not np.isfinite(distinct).all() or (distinct % 1).any():
+        return False
+    # A count tails off, and a later case may well go higher.
+    if distinct[0] == 0 and len(distinct) > 3 and np.mean(filled >= distinct[-2]) < _TAIL:
         return False
     dense = distinct[-1] - distinct[0] < 1.5 * len(distinct)
     return bool(dense or (distinct[0] > 0 and len(filled) >= 5 * len(distinct)))

@@ -5,13 +5,16 @@ has, its modes ignore that parent. The members' forests are parts of one forest,
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aitia.arrays import Floats, Ints
 from aitia.learning.forest import parents_first
 from aitia.learning.passes import Codes, Singles, sweep
+
+_IMAGINED = 0.2  # cases that hold each row of a table to its fitted values while it settles
+_GENERATIVE = 1e6  # so large a share leaves nothing of the gradient but the expected counts
 
 
 class Layout:
@@ -25,6 +28,8 @@ class Layout:
         self.cards = cards[self.order]
         self.contexts = np.where(self.parents < 0, 1, self.cards[self.parents])
         self.starts = np.append(0, np.cumsum(self.contexts * self.cards))
+        # For each row of the tables, the distribution that it is part of.
+        self.distribution = np.repeat(np.arange(self.contexts.sum()), np.repeat(self.cards, self.contexts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,20 @@ class Modes:
     def posteriors(self, findings: Codes) -> Floats:
         """P(cause | findings), cases by causes."""
         return self.sweep(findings, np.empty(0, np.int64), 0.0, self.tables[:0])[0]
+
+    def settled(self, findings: Codes, causes: Ints) -> "Modes":
+        """After two steps of EM, which bring it closer to the counts than noisy gradients do."""
+        modes, distribution = self, self.layout.distribution
+        firsts = np.flatnonzero(np.diff(distribution, prepend=-1))
+        for _ in range(2):
+            pulls = np.zeros_like(self.tables)
+            weights = (
+                modes.sweep(findings, causes, _GENERATIVE, pulls)[1].clip(0) / _GENERATIVE + self.weights
+            )
+            counts = (pulls.clip(0) / _GENERATIVE + _IMAGINED * self.tables).astype(np.float32)
+            tables = counts / np.add.reduceat(counts, firsts)[distribution]
+            modes = replace(self, tables=tables, weights=weights / weights.sum())
+        return modes
 
     def sweep(
         self, findings: Codes, causes: Ints, generative: float, pulls: Singles

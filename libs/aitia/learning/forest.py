@@ -1,6 +1,7 @@
 """Which findings depend on each other beyond the cause: a Chow-Liu forest that pays for its parameters."""
 
 import numpy as np
+from scipy import sparse
 
 from aitia.arrays import Bools, Floats, Ints
 from aitia.learning.passes import Codes, Singles
@@ -54,19 +55,21 @@ def learn_forests(findings: Codes, causes: Ints, cards: Ints, barred: Bools) -> 
 def _gains(findings: Codes, causes: Ints, cards: Ints) -> tuple[Floats, Floats]:
     """For each pair of columns, the log-likelihood that an edge adds given the cause, and its price."""
     offsets = np.cumsum(cards) - cards
-    owner = np.repeat(np.eye(len(cards), dtype=np.float32), cards, axis=0)  # state by column
+    states = int(cards.sum())
+    by_column = adder(np.repeat(np.arange(len(cards)), cards))
     gains = np.full((len(cards), len(cards)), -0.01)  # so that rounding makes no edge
     prices = np.zeros_like(gains)
     for cause in np.unique(causes):
         rows = findings[causes == cause]
-        marks = np.zeros((len(rows), len(owner) + 1), np.float32)
-        np.put_along_axis(marks, np.where(rows >= 0, rows + offsets, len(owner)), 1, axis=1)
+        marks = np.zeros((len(rows), states + 1), np.float32)
+        np.put_along_axis(marks, np.where(rows >= 0, rows + offsets, states), 1, axis=1)
         pairs = (marks.T @ marks)[:-1, :-1]
         # Each pair of columns is judged on the rows in which both are filled.
-        singles = pairs @ owner
-        entropy = owner.T @ _x_log_x(singles)
-        gains += owner.T @ _x_log_x(pairs) @ owner - entropy - entropy.T + _x_log_x(owner.T @ singles)
-        freedom = np.maximum(owner.T @ (singles > 0) - 1, 0)
+        singles = (by_column @ pairs).T
+        entropy = by_column @ _x_log_x(singles)
+        gains += by_column @ (by_column @ _x_log_x(pairs)).T - entropy - entropy.T
+        gains += _x_log_x(by_column @ singles)
+        freedom = np.maximum(by_column @ (singles > 0) - 1, 0)
         prices += _PRICE * freedom * freedom.T
     return gains, prices
 
@@ -74,6 +77,11 @@ def _gains(findings: Codes, causes: Ints, cards: Ints) -> tuple[Floats, Floats]:
 def _x_log_x(counts: Singles) -> Floats:
     exact = counts.astype(np.float64)
     return exact * np.log(np.maximum(exact, 1))
+
+
+def adder(groups: Ints) -> sparse.csr_array:
+    """The matrix that sums rows by group."""
+    return sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
 
 
 def parents_first(parents: Ints) -> Ints:

@@ -7,6 +7,7 @@ findings are missing.
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from aitia.learning.cases import Cases, Report
 from aitia.learning.edges import Edge, Rules, resolve
 from aitia.learning.ensemble import Modes
 from aitia.learning.fitting import Fit
+from aitia.learning.holding import held_out_parts
 from aitia.learning.mixture import Coded
 from aitia.learning.origin import origin
 from aitia.learning.screening import Screened, screen
@@ -56,24 +58,24 @@ def learn(
     if not len(modelled):
         prior = Table([cause], np.bincount(data.causes) / len(data.causes))
         return Learnt(assemble(cases, screened, {cause.name: prior} | ruled), screened.notes)
-    part = replace(
-        data, findings=data.findings[:, modelled], cards=data.cards[modelled], ordered=data.ordered[modelled]
-    )
+    parts = held_out_parts(screened.cases)
+
+    @cache
+    def without(number: int) -> Screened:
+        return screened.rebinned(np.delete(np.arange(len(cases)), parts[number]))
+
     fixed = np.where(rules.fixed < 0, -1, np.searchsorted(modelled, rules.fixed))[modelled]
-    fit = Fit(part, rules.barred[np.ix_(modelled, modelled)], fixed, report)
+    barred = rules.barred[np.ix_(modelled, modelled)]
+    fit = Fit(data.select(modelled), parts, lambda n: without(n).data.select(modelled), barred, fixed, report)
 
-    def network(modes: Modes) -> BayesianNetwork:
-        return assemble(cases, screened, _mixture_tables(modes, screened, modelled) | ruled)
+    def understudy(number: int) -> BayesianNetwork:
+        own = without(number)
+        rest = replace(own, data=own.data.take(np.delete(np.arange(len(cases)), parts[number])))
+        tables = _mixture_tables(fit.understudy(number), own, modelled) | _ruled_tables(rest, rules)
+        return assemble(cases, own, tables)
 
-    return Learnt(
-        network(fit.modes),
-        screened.notes,
-        fit.held_out,
-        fit.error,
-        fit.losses,
-        fit.parts,
-        lambda number: network(fit.understudy(number)),
-    )
+    network = assemble(cases, screened, _mixture_tables(fit.modes, screened, modelled) | ruled)
+    return Learnt(network, screened.notes, fit.held_out, fit.error, fit.losses, parts, understudy)
 
 
 def assemble(cases: Cases, screened: Screened, tables: dict[str, Table]) -> BayesianNetwork:

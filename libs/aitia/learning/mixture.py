@@ -6,13 +6,16 @@ a rare cause or a small component falls back on what the others share.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtrc
 
 from aitia.arrays import Bools, Ints
 from aitia.learning.ensemble import Layout, Modes
+from aitia.learning.forest import adder
 from aitia.learning.passes import Codes, Singles
 
 
@@ -28,6 +31,23 @@ class Coded:
 
     def take(self, rows: Ints | Bools | slice) -> "Coded":
         return Coded(self.findings[rows], self.causes[rows], self.cards, self.ordered, self.kinds)
+
+    def select(self, columns: Ints) -> "Coded":
+        findings = self.findings[:, columns]
+        return Coded(findings, self.causes, self.cards[columns], self.ordered[columns], self.kinds)
+
+    def idle(self) -> Bools:
+        """The columns that go with the cause no more than the luckiest of so many would by chance."""
+        chances = np.ones(len(self.cards))
+        for j, card in enumerate(self.cards):
+            cells = (self.findings[:, j] + 1).astype(np.int64) * self.kinds + self.causes
+            counts = np.bincount(cells, minlength=(card + 1) * self.kinds).reshape(-1, self.kinds)[1:]
+            counts = counts[np.ix_(counts.any(axis=1), counts.any(axis=0))]
+            if min(counts.shape) > 1:
+                expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+                freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+                chances[j] = chdtrc(freedom, ((counts - expected) ** 2 / expected).sum())
+        return chances * len(chances) > 1
 
 
 @dataclass(frozen=True)
@@ -61,11 +81,11 @@ class Mixture:
         # For each row of the tables: its state, its distribution, and whether its column has a parent.
         spans = zip(self._offsets, self.cards, contexts, strict=True)
         self._state = np.concatenate([np.tile(np.arange(at, at + card), times) for at, card, times in spans])
-        self._distribution = np.repeat(np.arange(contexts.sum()), np.repeat(self.cards, contexts))
+        self._distribution = self.layout.distribution
         self._has_parent = np.repeat(self.layout.parents >= 0, contexts * self.cards).astype(np.float32)[
             :, None
         ]
-        self._by_state, self._by_distribution = _adder(self._state), _adder(self._distribution)
+        self._by_state, self._by_distribution = adder(self._state), adder(self._distribution)
         blocks = map(_closeness, self.cards, data.ordered[self.order])
         self._blur = sparse.csr_array(sparse.block_diag(list(blocks)), dtype=np.float32)
         counts = [np.bincount(data.findings[:, j] + 1, minlength=data.cards[j] + 1)[1:] for j in self.order]
@@ -89,6 +109,14 @@ class Mixture:
     def spreads(self, spreads: Spreads) -> Singles:
         """The prior's standard deviation for each effect."""
         return np.repeat(np.array(list(vars(spreads).values()), np.float32), np.diff(self._bounds))
+
+    def free(self, idle: Bools) -> Bools:
+        """The effects that may move if the `idle` columns are to say nothing about the cause."""
+        free = np.ones(self._bounds[-1], np.float32)
+        own, cause, _, parent_by_cause, _, _ = self._split(free)
+        states = np.repeat(idle[self.order], self.cards)
+        own[states] = cause[states] = parent_by_cause[states[self._state]] = 0
+        return free > 0
 
     def start(self, data: Coded, lean: float, random: np.random.Generator) -> Singles:
         """Effects with which each component leans towards one case of its cause."""
@@ -130,11 +158,7 @@ class Mixture:
         return gradient
 
 
-def _adder(groups: Ints) -> sparse.csr_array:
-    """The matrix that sums rows by group."""
-    return sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
-
-
+@lru_cache(maxsize=128)
 def _closeness(card: int, ordered: bool) -> sparse.coo_array:
     """A symmetric matrix that spreads an effect to nearby bins, and leaves unordered states alone."""
     if not ordered or card < 3:

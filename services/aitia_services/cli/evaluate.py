@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
     Results = dict[Setup, dict[str, Score]]
 
-_MANY_REPEATS = 0.5
-
 
 class Tracks(StrEnum):
     SHARED = "shared"
@@ -69,7 +67,7 @@ def evaluate(
 ) -> None:
     """Cross-validate a coalition of agents on a table of past cases."""
     from aitia.evaluation.protocol import Setup
-    from aitia.evaluation.splits import CONDITIONS, make_splits, read_splits, repeat_share
+    from aitia.evaluation.splits import CONDITIONS, has_repeats, make_splits, read_splits
     from aitia.learning.cases import read_cases
     from aitia.learning.screening import blank_unusable, screen
 
@@ -88,7 +86,7 @@ def evaluate(
             raise InputError(f"--hide-first takes numbers from 0 to {len(cases.columns)}")
         plan = replace(plan, first_hidden=hide_first)
     if folding is Folding.AUTO:
-        folding = Folding.BOTH if repeat_share(cases) > _MANY_REPEATS else Folding.RANDOM
+        folding = Folding.BOTH if has_repeats(cases) else Folding.RANDOM
     tracks: list[Track] = ["shared", "private"]
     setups = [
         Setup(chosen, size, preset.value, by_pattern, combine)
