@@ -7,7 +7,6 @@ import statistics
 import time
 from pathlib import Path
 
-import grpc
 from msgspec.structs import replace
 
 from aitia.alarms.formats.rows import to_objects
@@ -15,10 +14,7 @@ from aitia.alarms.records import Alarm
 from aitia.simulation import networks
 from aitia.topology import reading
 from aitia.topology.model import Topology
-from aitia_api.v1 import incident_pb2 as pb
-from aitia_api.v1.incident_pb2_grpc import ConveningServiceStub
-from aitia_services.runtime.incident_wire import stamp
-from benchmarks.live import cpu, served
+from benchmarks.live import cpu, report, served
 from tests.console.browsing import DESKTOP, chromium, request
 
 KDL = Path(__file__).resolve().parents[2] / "shared" / "data" / "topologies" / "Kdl.graphml"
@@ -32,23 +28,6 @@ SHOWN = """() => new Promise((resolve) => new PerformanceObserver((paints) => re
 APPEARED = """(id) => { window.appeared = new Promise((resolve) => new MutationObserver(
     () => document.getElementById(id) && resolve(Date.now())
 ).observe(document.body, { childList: true, subtree: true })); }"""
-
-
-def report(server, numbers):
-    incidents = [
-        pb.Incident(
-            id=f"west-{n}",
-            revision=1,
-            state=pb.INCIDENT_STATE_CLOSED,
-            start_time=stamp(1e9 + 60 * n),
-            domains=["west"],
-            causes=[pb.IncidentCause(cause="link_failure", resource=f"r{n}-r{n + k}") for k in range(5)],
-        )
-        for n in numbers
-    ]
-    with grpc.insecure_channel(server.address) as channel:
-        stub = ConveningServiceStub(channel)
-        stub.ReportIncidents(pb.ReportIncidentsRequest(agent="west", incidents=incidents))
 
 
 def row(title, server, measure, runs):
