@@ -102,6 +102,27 @@ def test_noisy_devices_busy_hours_and_coarse_clocks_are_no_causes(tick):
     assert not pairs(Batch(polled), simulated.topology)
 
 
+@pytest.mark.parametrize("period", [300, 900])
+def test_a_poller_that_visits_devices_in_turn_is_no_cause(period):
+    draw = random.Random(0)
+    polls = [(draw.randrange(2500), draw.randrange(3), name) for name in "abc" for _ in range(400)]
+    alarms = [
+        Alarm(START + n * period + 17 * d + draw.randrange(3), f"r{d}", "", name) for n, d, name in polls
+    ]
+    assert not pairs(Batch([replace(a, end=a.time + 100) for a in alarms]), RING)
+
+
+def test_two_timers_are_no_cause_but_a_timer_with_an_effect_is():
+    steps = [("backup", 24, 0), ("ntp", 1, 20), ("slow disk", 24, 200)]
+    alarms = [
+        Alarm(at, f"r{device}", "", name, end=at + 50)
+        for name, hours, offset in steps
+        for device in range(3)
+        for at in np.arange(START + offset, START + 30 * 86_400, hours * 3600).tolist()
+    ]
+    assert list(pairs(Batch(alarms))) == [("backup", "slow disk")]
+
+
 def test_the_result_ignores_the_order_of_records_and_a_stray_date():
     simulated = simulate(Recipe(types=8, faults=800, density=0.3), 3)
     alarms = simulated.batch.alarms
