@@ -78,10 +78,10 @@ async def test_one_trace_and_json_logs_follow_a_case_across_processes(tmp_path, 
 
 
 def test_a_trace_crosses_kafka_headers(spans):
-    assert tracing.kafka_headers() == []
+    assert tracing.headers() == []
     with tracing.exporting("test"):
         with tracing.span("produce"):
-            headers = tracing.kafka_headers()
+            headers = [(name, value.encode()) for name, value in tracing.headers()]
         with tracing.span("consume", "CONSUMER", [("other", None), *headers]):
             pass
         with tracing.span("garbled", "CONSUMER", [("traceparent", b"\xff")]):

@@ -87,11 +87,6 @@ def headers() -> list[tuple[str, str]]:
     return list(fields.items())
 
 
-def kafka_headers() -> list[tuple[str, bytes]]:
-    """For a record to produce. Its consumer continues with `span(name, "CONSUMER", record.headers)`."""
-    return [(key, value.encode()) for key, value in headers()]
-
-
 def ids() -> dict[str, str]:
     """The fields that tie a line of the log to the current span."""
     if parent := dict(headers()).get("traceparent"):
