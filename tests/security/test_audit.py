@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from aitia_api.v1 import agent_pb2
+from aitia_api.v1.argumentation_pb2 import ACT_PASS
 from aitia_services.runtime import audit
 from tests.security.site import deployed, refusal, secure_site
 
@@ -25,7 +26,9 @@ async def test_it_holds_exactly_what_the_manager_got_by_the_time_it_got_it(tmp_p
             sent = [
                 agent_pb2.ArgueResponse.FromString(r.message).reply for r in records if "Argue" in r.method
             ]
-            assert sent == [entry.reply for entry in stored.transcript if entry.reply.agent == name] != []
+            entered = [entry.reply for entry in stored.transcript if entry.reply.agent == name]
+            # The manager enters the passes of an agent that rests without asking it.
+            assert sent and [reply for reply in entered if reply in sent or reply.act != ACT_PASS] == sent
         others = [r for r in audit.read(tmp_path / "data", "power") if "Argue" not in r.method]
         assert [(r.to, r.method, r.case_id) for r in others] == [
             ("manager", "RegistryService/Register", ""),
