@@ -139,7 +139,8 @@ class Feedback(Job):
         (domain,) = self.network.domains
         status = alarm_pb2_grpc.AlarmServiceStub(site.channel).GetStatus
         wait(lambda: not status(alarm_pb2.GetStatusRequest(domain=domain)).replay_pending, 0.5)
-        site.settle()
+        unfinished = "SELECT count(*) FROM own_incidents WHERE unreported OR unexplained OR untold"
+        wait(lambda: not site.total(unfinished), 0.5)
         newest = json.loads(site.http(f"/v1/incidents?page_size={self.count}"))["incidents"]
         self.revisions = {incident["id"]: incident["revision"] for incident in reversed(newest)}
         assert len(self.revisions) == self.count

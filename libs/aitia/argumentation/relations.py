@@ -34,7 +34,7 @@ def contrary(one: Argument, other: Argument, settings: Settings) -> bool:
 
 
 def _discovers(new: Argument, old: Argument, known: Readings) -> bool:
-    if any(variable not in known and variable not in old.evidence for variable in new.evidence):
+    if set(new.evidence).difference(known, old.evidence):
         return True
     spoken = {v for s in (*old.likelihoods, *old.assumptions, *old.proposals) for v in s.variables}
     return any(not spoken.issuperset(likelihood.variables) for likelihood in new.likelihoods)
