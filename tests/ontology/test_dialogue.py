@@ -29,6 +29,15 @@ def test_cautiousness_adapts_to_the_share_removed(removed, level):
     assert selection.adapt(Fraction(2, 5), Fraction(0), Fraction(1, 2), removed, 9) == level
 
 
+@pytest.mark.parametrize(
+    ("chance_of_yes", "learn_trust", "rises"), [(0.1, True, False), (0.9, True, True), (0.1, False, True)]
+)
+def test_with_trust_learnt_only_a_surprise_adds_caution(chance_of_yes, learn_trust, rises):
+    question = d.Question((THING,), chance_of_yes, tuple((n,) for n in range(9)), (1, 510), ((1, 510),))
+    asking = d.Dialogue(d.Settings(learn_trust=learn_trust), phase="asking", question=question)
+    assert (d.apply(asking, d.Answer(("no",))).cautiousness > 0) == rises
+
+
 def test_each_strategy_chooses_as_published():
     bold, even, safe = (Query((n,), (1 << n) - 1, 1023 >> n << n) for n in (1, 5, 7))
     weights = [0.5, *[0.5 / 9] * 9]

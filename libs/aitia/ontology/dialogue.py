@@ -23,6 +23,8 @@ Verdict = Literal["exact", "probable", "budget", "skipped"]
 Reply = Literal["yes", "no", "unknown"]
 Share = Annotated[float, msgspec.Meta(ge=0, le=0.5)]
 
+_SURPRISING = 1 / 3  # an answer that had less chance than this
+
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     strategy: Strategy = "rio"
@@ -104,7 +106,10 @@ class Dialogue(msgspec.Struct, frozen=True):
         level, low, high = (Fraction(str(value)) for value in bounds)
         for turn in self.turns:
             if turn.question and (turn.holds or turn.fails):
-                level = adapt(level, low, high, turn.removed, len(turn.question.among))
+                adapted = adapt(level, low, high, turn.removed, len(turn.question.among))
+                chance = 1 - turn.question.chance_of_yes if turn.fails else turn.question.chance_of_yes
+                # With trust learnt, an answer that the priors foresaw is no reason to doubt them.
+                level = min(level, adapted) if settings.learn_trust and chance >= _SURPRISING else adapted
         return level
 
 
