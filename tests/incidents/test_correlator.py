@@ -13,7 +13,6 @@ from aitia.alarms.records import Alarm, Batch, Window
 from aitia.alarms.resolver import Resolver
 from aitia.argumentation import Act, Reply
 from aitia.argumentation.messages import Absence
-from aitia.fragments.library import Library
 from aitia.incidents.combining import withheld
 from aitia.incidents.correlator import Correlator
 from aitia.incidents.records import TRANSITIONS, Event, Settings, State, Summons, after
@@ -289,9 +288,8 @@ def test_a_chronic_condition_stops_opening_incidents():
     assert (len(player.run(batch(script))), player.background()) == (shown, 40 - shown)
 
 
-def test_alarms_that_arrive_during_a_dialogue_get_one_of_their_own(tmp_path):
+def test_alarms_that_arrive_during_a_dialogue_get_one_of_their_own():
     """The optical domain has been blamed in its silence, and gets its alarms as the next dialogue closes."""
-    (tmp_path / "f.yaml").write_text("unrecorded_risk: {faults: {unrecorded_risk(node): {rate: 0.02}}}")
     network = demo.network()
     raises = [alarm for alarm in demo.storm(network) if alarm.state == "raise"]
     now = raises[-1].time + 30
@@ -313,7 +311,7 @@ def test_alarms_that_arrive_during_a_dialogue_get_one_of_their_own(tmp_path):
                 send("optical", self.agents["optical"].now)
             return diagnosis
 
-    player = Overtaken(network, Library.load([tmp_path / "f.yaml"]))
+    player = Overtaken(network)
     send("access", now)
     send("ip", now)
     # Both summon before either is answered, as they do when they run apart.

@@ -7,6 +7,7 @@ from aitia.incidents.replay import Replay
 from tests.incidents.scenes import START, TWO_DOMAINS, batch, causes, down, replay, topology
 
 LOST = "DeviceUnreachable"
+OUT_OF_BAND = TWO_DOMAINS.replace(", collector: true", "")
 SCENES = {
     "link": (down(0, "w2:b", "w3:a"), [("link_failure", "w23")]),
     "link, with only its ports' alarms": (
@@ -165,3 +166,9 @@ def test_feeds_services_providers_and_congestion(script, expected, state, affect
     (incident,) = replay(script, topology(REDUNDANT))
     assert causes([incident]) == [expected]
     assert incident.affected[state] == tuple(affected.split())
+
+
+def test_a_standing_fault_does_not_claim_a_later_failure_of_what_it_often_spares():
+    first = down(0, "w1:b", "w2:a", "w1:c", "w4:c") + "10 w0:b LowLight\n11 w0:b LowLight clear\n"
+    incidents = replay(first + down(1500, "w0:b", "w1:a"), topology(OUT_OF_BAND), central=True)
+    assert causes(incidents) == [("link_failure", "w01"), ("unrecorded_risk", "w1")]

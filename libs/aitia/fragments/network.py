@@ -60,6 +60,10 @@ class Network:
         key = self.keys[node]
         return f"{key[0]}({', '.join(key[1:])})"
 
+    def is_ours(self, node: int) -> bool:
+        """Whether this party counts a node's probability."""
+        return bool(self.nodes.item(node, SHARING) != FOREIGN)
+
     def fragment(self, node: int) -> str:
         """The fragment that declares a node; its binding is the rest of its key."""
         if self.nodes[node, KIND] in (FAULT, ALARM, VAGUE_ALARM):

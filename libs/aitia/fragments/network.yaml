@@ -100,7 +100,7 @@ shared_risk:
   for: {risk: SharedRisk, link: Link}
   where: [link inRisk risk]
   faults:
-    shared_risk(risk): &cut {rate: 0.1, rate_per: {km: 0.002}, action: "Run an OTDR on one of its links and send a crew to the break"}
+    shared_risk(risk): &cut {rate: 0.2, rate_per: {km: 0.002}, action: "Run an OTDR on one of its links and send a crew to the break"}
   effects:
     shared_risk(risk) -> Severed(link): 0.98
 
@@ -117,7 +117,7 @@ unrecorded_risk:
   for: {node: Device, link: Link, port: Port}
   where: [port onDevice node, link hasEnd port]
   faults:
-    unrecorded_risk(node): {rate: 0.004, action: "Run an OTDR on its failed links, and record the duct that they share"}
+    unrecorded_risk(node): {rate: 0.02, action: "Run an OTDR on its failed links, and record the duct that they share"}
   effects:
     unrecorded_risk(node) -> Severed(link): 0.6
 

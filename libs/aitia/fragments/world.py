@@ -135,10 +135,7 @@ class World:
 
     def is_open(self, fault: int) -> bool:
         """Whether a search may add a fault: it does not hold, and is not for another party to decide."""
-        given = (
-            self.numbers.item(k.FRAME, k.CLAMPED)
-            and self.network.nodes.item(fault, net.SHARING) == net.FOREIGN
-        )
+        given = self.numbers.item(k.FRAME, k.CLAMPED) and not self.network.is_ours(fault)
         return not (self.holds[fault] or given)
 
     def availability(self, alarm: int) -> float:

@@ -1,5 +1,6 @@
 """Which test to make next on an incident."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -20,10 +21,14 @@ _DECISIVE = 0.5  # of the best test's bits; a cheaper test that gives less would
 def advise(shortlist: Shortlist, made: Collection[Check]) -> Advice | None:
     """Among the tests that best settle which candidate is right, the one with most bits for its cost."""
     chances, tests = shortlist.chances, shortlist.checks.tests
-    pairs = zip(shortlist.candidates, chances.tolist(), strict=True)
+    pairs = list(zip(shortlist.candidates, chances.tolist(), strict=True))
     offered = {check for candidate, chance in pairs if chance > CONTENDER for check in candidate.shows}
     worth: dict[tuple[str, tuple[int, ...]], tuple[float, Check]] = {}
-    for check in sorted(offered.difference(made)):
+    suspicion: dict[str, float] = defaultdict(float)
+    for candidate, chance in pairs:
+        suspicion[candidate.cause.resource_id] += chance
+    # The first of equal tests wins. One on a suspect itself relies least on the inventory being right.
+    for check in sorted(offered.difference(made), key=lambda check: (-suspicion[check.resource], check)):
         # Of tests that tell the same candidates apart, such as on each link of a duct, one will do.
         split = check.test, tuple([candidate.shows.get(check, -1) for candidate in shortlist.candidates])
         if split not in worth or not worth[split][0] > 1e-9:

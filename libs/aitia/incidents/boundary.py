@@ -66,6 +66,7 @@ class Boundary:
 
     def __init__(self, reasoner: Reasoner):
         self.reasoner, network = reasoner, reasoner.network
+        self.is_ours = network.is_ours
         self.nodes = {network.name(node): node for node in network.owners}
         sharing = network.nodes[:, net.SHARING]
         self._owned, self._foreign = (
@@ -73,9 +74,6 @@ class Boundary:
             np.flatnonzero(sharing == net.FOREIGN),
         )
         self._bordering = {fault for node in network.owners for fault in reasoner.world.suspects(node)}
-
-    def is_ours(self, node: int) -> bool:
-        return bool(self.reasoner.network.nodes.item(node, net.SHARING) != net.FOREIGN)
 
     def is_touched(self, solution: Solution) -> bool:
         return any(p > _TOUCHED and fault in self._bordering for fault, p in solution.marginals.items())

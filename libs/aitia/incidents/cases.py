@@ -1,11 +1,12 @@
 """Alarms that are to be explained together: near in time, and with a plausible cause in common."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from math import inf
 
 import msgspec
 
 from aitia.alarms.conditions import ConditionKey
+from aitia.incidents.records import Incident
 
 LASTING = 240.0  # seconds from which one duration is as good as another
 STORM = 200  # alarms in one case
@@ -57,6 +58,14 @@ class Case:
         self.settled = False
         self.news = 0  # the correlator's count of news when this case last had some
         self.into: Case | None = None
+
+    @classmethod
+    def of(cls, incident: Incident, members: Collection[Observation]) -> "Case":
+        """One that is on no docket, and holds just an incident's alarms."""
+        times = [o.time for o in members] or [incident.start]
+        case = cls(Header(0, min(times), max(times), 0, 0))
+        case.observations, case.incidents = {o.key: o for o in members}, [incident.id]
+        return case
 
     def current(self) -> "Case":
         case = self

@@ -106,14 +106,8 @@ class Correlator:
         record = self._ledger.records.get(incident)
         if record is None:
             return None
-        case = self._docket.cases.get(record.case)
-        if case is None:
-            start = record.incident.start
-            members = self._ledger.members[incident].values()
-            case = Case(
-                Header(record.case, start, max((o.time for o in members), default=start), start, start)
-            )
-            case.observations, case.incidents = {o.key: o for o in members}, [incident]
+        members = self._ledger.members[incident].values()
+        case = self._docket.cases.get(record.case) or Case.of(record.incident, members)
         with self.scene(case) as goals:
             return self.reasoner.situation(goals) if goals else None
 

@@ -11,7 +11,7 @@ from aitia.fragments import network as net
 from aitia.fragments.checks import Check, Checks
 from aitia.fragments.kernels import WISH_OFF
 from aitia.incidents.boundary import Boundary
-from aitia.incidents.cases import Case, Header, Observation
+from aitia.incidents.cases import Case, Observation
 from aitia.incidents.explaining import Explainer, unmodelled
 from aitia.incidents.findings import Finding, fitted
 from aitia.incidents.ledger import Ledger, Record, Trial
@@ -101,11 +101,9 @@ class Examiner:
         self, record: Record, trial: Trial, members: Collection[Observation]
     ) -> Iterator[Shortlist]:
         """The incident's own alarms are in question, and every other incident's fault stands."""
-        network, times = self._reasoner.network, [o.time for o in members] or [record.incident.start]
-        case = Case(Header(0, min(times), max(times), 0, 0))
-        case.observations, case.incidents = {o.key: o for o in members}, [record.incident.id]
+        network = self._reasoner.network
         near = [node for key in trial.roots if (node := network.index.get(key)) is not None]
         faults = [node for node in near if network.nodes.item(node, net.KIND) == net.FAULT]
         border = self._boundary.known(record.incident.shared)
-        with self._scene(case) as goals:
+        with self._scene(Case.of(record.incident, members)) as goals:
             yield Shortlist(self._reasoner.world, self.checks, goals, trial, [*faults, *border])

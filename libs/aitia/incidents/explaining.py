@@ -22,10 +22,6 @@ _LN_2 = math.log(2)
 _SURPRISING = math.log2(200)
 
 
-def named(cause: Cause) -> str:
-    return f"{cause.cause.replace('_', ' ')}{f' at {cause.resource}' if cause.resource else ''}"
-
-
 def unmodelled(incident: Incident, domain: str) -> Brief:
     """For alarms that no fragment knows."""
     types = sorted({alarm.type for alarm in incident.alarms})
@@ -38,7 +34,7 @@ def _bare(incident: Incident, domain: str) -> Brief:
         id=incident.id,
         revision=incident.revision,
         domain=domain,
-        cause=named(incident.causes[0]),
+        cause=incident.causes[0].name,
         probability=incident.causes[0].probability,
         method="approximate",
     )
@@ -77,7 +73,7 @@ class Explainer:
             weight_bits=float((fits[leader] - fits[-1]).sum()),
             supporting=supporting,
             opposing=opposing,
-            runner_up="" if rival is None else named(self._candidates[rival].cause),
+            runner_up="" if rival is None else self._candidates[rival].cause.name,
             runner_up_probability=0 if rival is None else float(self._chances[rival]),
             separating=separating,
             firmness=firmness,

@@ -295,7 +295,7 @@ class Tutor:
             world.wishing(world.plan(rest)[1]),
             world.wishing(world.plan(truth)[1]) as (_, touched),
         ):
-            count_effects(world, effects, 1.0, filter(self._reasoner.is_ours, touched))
+            count_effects(world, effects, 1.0, filter(self._network.is_ours, touched))
 
     def _events(self, exercise: _Exercise, solution: Solution, events: Floats) -> None:
         nodes, marginals = self._network.nodes, solution.marginals

@@ -136,7 +136,7 @@ class Learner:
             self._next_window(start)
         nodes = self._world.network.nodes
         for fault, probability in faults.items():
-            if nodes.item(fault, net.SHARING) != net.FOREIGN:
+            if self._world.network.is_ours(fault):
                 self._counts[nodes.item(fault, net.BASE), 0] += probability
         for alarm, probability in strays.items():
             if alarm in durations:
@@ -157,7 +157,7 @@ class Learner:
         for alarm, chance, raised in alarms:
             if weight * chance > 0.15:
                 self._count_availability(alarm, weight, chance, raised)
-        if world.kinds[fault] == net.FAULT and world.network.nodes.item(fault, net.SHARING) != net.FOREIGN:
+        if world.kinds[fault] == net.FAULT and world.network.is_ours(fault):
             self._counts[world.network.nodes.item(fault, net.BASE), 0] += missed
 
     def adopt(self, taught: Probabilities) -> None:

@@ -28,6 +28,7 @@ _SLACK = 120.0  # seconds by which the alarms of one moment may differ
 _EARLY_SILENCE = 0.4  # how much silence counts before any of an alarm's delay has passed
 _RIPENING = 20.0  # seconds over which a solution stays good enough for what is far from a boundary
 _NEARLY_ALL = 0.9
+_OVERDUE = 0.9  # an effect this strong that was missing may yet come; a weaker one was simply spared
 _PLANNED = 0.02  # the prior of a fault on what is in maintenance
 _WORTH_LEARNING = 0.03
 _CONCEIVABLE = 1e-4
@@ -146,7 +147,7 @@ class Reasoner:
                 self._borrow(finding, roots)
             if learner:
                 effects: dict[int, list[int]] = {}
-                for node in filter(self.is_ours, touched):
+                for node in filter(self.network.is_ours, touched):
                     effects.setdefault(world.origin(node, new, known), []).append(node)
                 for root in roots:
                     learner.count_effects(root, marginals.get(root, 0), effects.get(root, ()))
@@ -182,13 +183,10 @@ class Reasoner:
         suspects = [fault for fault, probability in solution.marginals.items() if probability > _CONCEIVABLE]
         return export.situation(self.world, goals, [*solution.chosen, *suspects])
 
-    def is_ours(self, node: int) -> bool:
-        return not self.network.owners or self.network.nodes.item(node, net.SHARING) != net.FOREIGN
-
     def _record(self, finding: Finding, node: int, wishes: Mapping[int, int]) -> None:
         if node in wishes:
             finding.wishes[node] = (
-                wishes[node] if self.is_ours(node) or not self.world.holds[node] else k.PINNED
+                wishes[node] if self.network.is_ours(node) or not self.world.holds[node] else k.PINNED
             )
         if self.world.holds[node]:
             name, resource = self.network.keys[node][:2]
@@ -242,7 +240,7 @@ class Reasoner:
         # Faults that only may have happened count too.
         for fault in sorted(doubtful):
             with world.wishing(world.plan((fault,))[1]) as (_, touched):
-                learner.count_effects(fault, marginals[fault], filter(self.is_ours, touched))
+                learner.count_effects(fault, marginals[fault], filter(self.network.is_ours, touched))
         faults = {node: p for node, p in marginals.items() if world.kinds[node] == net.FAULT}
         learner.count_case(world.numbers.item(k.FRAME, k.START), faults, strays, self._durations)
         learner.update()
@@ -252,7 +250,7 @@ class Reasoner:
         self._planned = set()
         strongest: dict[tuple[int, str], float] = {}
         for hint in hints:
-            if (node := self.network.index.get(hint.node)) is not None and self.is_ours(node):
+            if (node := self.network.index.get(hint.node)) is not None and self.network.is_ours(node):
                 bonus = hint.bonus(self.world.bases([node]).item())
                 strongest[node, hint.fragment] = max(bonus, strongest.get((node, hint.fragment), -inf))
                 if hint.planned:
@@ -299,6 +297,9 @@ class Reasoner:
         standing = {fault for goal in goals for fault in world.suspects(goal) if world.holds[fault]}
         for incident in sorted(set(map(self.context.holder, standing)) - {""}):
             for node in [node for node, wish in self.context.wishes(incident).items() if wish == k.WISH_OFF]:
+                causes = [parameter for source, parameter, _ in world.parents(node) if world.holds[source]]
+                if all(self.network.parameters[parameter].written < _OVERDUE for parameter in causes):
+                    continue
                 with world.wishing({node: k.NO_WISH}) as (gain, _):
                     pass
                 if gain > 0:

@@ -28,6 +28,11 @@ class Cause(Struct, frozen=True):
     resource_id: str = ""  # such as `card:par1:lc0`
     action: str = ""
 
+    @property
+    def name(self) -> str:
+        """In words, such as `card failure at par1:lc0`."""
+        return self.cause.replace("_", " ") + (f" at {self.resource}" if self.resource else "")
+
 
 class Symptom(Struct, frozen=True, gc=False):
     """An alarm condition that an incident accounts for."""

@@ -21,6 +21,7 @@ from aitia.fragments.library import Library
 from aitia.incidents.claims import favourite, some
 from aitia.incidents.records import UNEXPLAINED, Cause, Effect, Incident
 from aitia.incidents.replay import Replay
+from aitia.prose import printable
 from aitia.sensitivity.briefs import Brief
 from aitia.topology.reading import read
 from aitia.topology.resources import kind_of, label_of
@@ -103,7 +104,7 @@ def _show(incident: Incident, brief: Brief | None, argument: Sequence[str]) -> N
     first, *others = incident.causes
     flags = [flag for flag in ("planned", "partial") if getattr(incident, flag)]
     ending = "still raised" if incident.end is None else f"cleared {_clock(incident.end)}"
-    typer.secho(_plain(f"{incident.id}  {_cause(first)}"), bold=True)
+    typer.secho(printable(f"{incident.id}  {_cause(first)}"), bold=True)
     _line("When", ", ".join([f"from {_clock(incident.start)}", ending, *flags]))
     where = f" in {', '.join(incident.domains)}" if incident.domains else ""
     _line("Alarms", f"{incident.alarm_count}{where}: {_types(incident, 4)}")
@@ -130,7 +131,7 @@ def _row(incident: Incident) -> list[str]:
         _types(incident, 2),
         "".join(perhaps),
     )
-    return [*map(_plain, cells)]
+    return [*map(printable, cells)]
 
 
 def _types(incident: Incident, most: int) -> str:
@@ -193,10 +194,10 @@ def _account(player: Replay, batch: Batch, incidents: Sequence[Incident]) -> Non
         f"{player.background():,} lone or chronic alarm(s) are in none"
     )
     for rejected in batch.rejected[:_NAMED]:
-        note(_plain(f"Rejected {rejected.place}: {rejected.reason}"))
+        note(printable(f"Rejected {rejected.place}: {rejected.reason}"))
     for part in ("alarm", "device", "component"):
         if names := [f"{name} ({n:,})" for (kind, name), n in player.unmatched.most_common() if kind == part]:
-            note(_plain(f"Unknown {part} names: {some(names)}; `aitia check --draft` helps to map them"))
+            note(printable(f"Unknown {part} names: {some(names)}; `aitia check --draft` helps to map them"))
 
 
 def _export(stem: Path, situation: Situation) -> None:
@@ -214,8 +215,7 @@ def _export(stem: Path, situation: Situation) -> None:
 
 
 def _cause(cause: Cause) -> str:
-    place = f" at {cause.resource}" if cause.resource else ""
-    return f"{cause.cause.replace('_', ' ')}{place}, {_percent(cause.probability)}"
+    return f"{cause.name}, {_percent(cause.probability)}"
 
 
 def _percent(probability: float) -> str:
@@ -226,10 +226,7 @@ def _clock(time: float) -> str:
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _plain(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
-
-
 def _line(title: str, text: str) -> None:
-    print(textwrap.TextWrapper(_WIDTH, f"  {title:<10}", " " * 15, break_on_hyphens=False).fill(_plain(text)))
+    print(
+        textwrap.TextWrapper(_WIDTH, f"  {title:<10}", " " * 15, break_on_hyphens=False).fill(printable(text))
+    )
