@@ -147,6 +147,9 @@ class Database:
         self._engine = engine
         self._sqlite = engine.dialect.name == "sqlite"
         self._schema = schema_name(name)
+        self._lone = engine.execution_options(
+            isolation_level="AUTOCOMMIT", schema_translate_map={None: self._schema}
+        )
         self._pending = {"runtime": tables.MIGRATIONS}
         self._suspect = False
         self._readers = Threads("database-read", _READERS)
@@ -183,9 +186,17 @@ class Database:
         """A few rows of text, bytes and numbers, by an index and a query that is built once.
 
         SQLite finds them in a tenth of the time that a thread and SQLAlchemy's result objects would take.
+        PostgreSQL is spared the three exchanges that begin and end a transaction.
         """
-        if not self._sqlite or self._pending:
-            return await self.read(lambda connection: connection.execute(query, parameters).all())
+
+        def alone() -> Sequence[Any]:
+            with self._reported(), self._lone.connect() as connection:
+                return connection.execute(query, parameters).all()
+
+        if self._pending:
+            await self._readers.run(self._migrate)
+        if not self._sqlite:
+            return await self._readers.run(alone)
         with self._reported():
             # The driver opens no transaction for a query, so a kept connection sees every later commit.
             self._kept = self._kept or self._engine.raw_connection()
