@@ -31,3 +31,14 @@ async def test_threads_start_as_they_are_needed_and_end():
     assert running() == 3
     await threads.close()
     assert running() == 0
+
+
+async def test_work_that_its_caller_gave_up_on_holds_up_no_other():
+    threads, begun, release = Threads("test", 2), threading.Event(), threading.Event()
+    stuck = asyncio.create_task(threads.run(lambda: begun.set() or release.wait(30)))
+    await asyncio.to_thread(begun.wait)
+    stuck.cancel()
+    await asyncio.wait([stuck])
+    assert len({await threads.run(threading.get_ident), threads._threads[0].ident}) == 2
+    release.set()
+    await threads.close()

@@ -27,10 +27,7 @@ class Threads:
         done: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
         self._calls.put((done, lambda: work(*arguments)))
         self._in_hand += 1
-        try:
-            return await done
-        finally:
-            self._in_hand -= 1
+        return await done
 
     async def close(self) -> None:
         """Wait for the work in hand."""
@@ -42,16 +39,18 @@ class Threads:
 
     def _serve(self) -> None:
         while call := self._calls.get():
-            _do(*call)
+            self._do(*call)
             del call  # or its arguments and result would stay in memory until the next one
 
+    def _do(self, done: asyncio.Future[Any], work: Callable[[], Any]) -> None:
+        try:
+            outcome = done.set_result, None if done.cancelled() else work()
+        except BaseException as error:
+            outcome = done.set_exception, error
+        with suppress(RuntimeError):  # the loop has closed
+            done.get_loop().call_soon_threadsafe(self._settle, done, *outcome)
 
-def _do(done: asyncio.Future[Any], work: Callable[[], Any]) -> None:
-    if done.cancelled():
-        return
-    try:
-        outcome = done.set_result, work()
-    except BaseException as error:
-        outcome = done.set_exception, error
-    with suppress(RuntimeError):  # the loop has closed
-        done.get_loop().call_soon_threadsafe(lambda: done.cancelled() or outcome[0](outcome[1]))
+    def _settle(self, done: asyncio.Future[Any], tell: Callable[[Any], None], outcome: object) -> None:
+        self._in_hand -= 1
+        if not done.cancelled():
+            tell(outcome)
