@@ -1,6 +1,6 @@
 import pytest
 
-from aitia_services.agent.alarms import fleet, liaison, live
+from aitia_services.agent.alarms import fleet, liaison, live, player
 from aitia_services.coalition.incidents import conducting, convening
 from tests.infrastructure.fixtures import database_url, kafka, postgresql  # noqa: F401
 
@@ -9,7 +9,8 @@ from tests.infrastructure.fixtures import database_url, kafka, postgresql  # noq
 def brisk(monkeypatch):
     """Shorter pauses, and more patience with a peer that is merely short of CPU."""
     for module, name, seconds in (
-        (liaison, "_QUIET_SECONDS", 0.3),
+        (player, "_QUIET_SECONDS", 0.3),
+        (player, "_RETRY_SECONDS", 0.2),
         (liaison, "_RETRY_SECONDS", 0.2),
         (liaison, "_AFRESH_SECONDS", 60),
         (live, "_REVISION_SECONDS", 0.2),

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from aitia.alarms.times import LATEST, iso
 from aitia.argumentation.evidence import alias
 from aitia.errors import InputError
-from aitia.incidents.records import Cause, Event, Incident, State
+from aitia.incidents.records import Cause, Event, Incident, State, Summons
 from aitia_api.v1 import incident_pb2 as pb
 
 STATES = {state: pb.IncidentState.Value(f"INCIDENT_STATE_{state.name}") for state in State}
@@ -87,6 +87,10 @@ def get_incident(message: pb.Incident) -> Incident:
         shared=tuple(message.shared),
         **{name: getattr(message, name) for name in _PLAIN + _BOUNDARY},
     )
+
+
+def put_summons(summons: Summons) -> pb.Summons:
+    return pb.Summons(case_id=summons.case, subject=summons.subject)
 
 
 def as_json(message: pb.Incident) -> dict[str, Any]:

@@ -10,16 +10,19 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 from grpc import StatusCode
+from grpc.aio import AioRpcError
 from msgspec.msgpack import encode
 
 from aitia.alarms.records import Batch
 from aitia.errors import AitiaError
 from aitia.incidents.records import Summons
+from aitia_api.channels import explain
 from aitia_services.agent.alarms import lanes, store
 from aitia_services.agent.alarms.knowledge import Knowledge
 from aitia_services.agent.alarms.live import Commit, Live, Receipt, pages_in
 from aitia_services.agent.alarms.metrics import Metrics
 from aitia_services.agent.alarms.store import Backlog
+from aitia_services.runtime import logs
 from aitia_services.runtime.database import Database, StoreError
 from aitia_services.runtime.events import woken
 from aitia_services.runtime.leases import Fenced, Tenure
@@ -97,6 +100,10 @@ class AlarmAgent:
         """Call it once revisions of incidents are committed."""
         self.to_report.set()
         self.to_explain.set()
+
+    def manager_failed(self, part: str, error: AioRpcError) -> None:
+        problem = self.problems[part] = f"the coalition manager failed ({explain(error)})"
+        logs.seldom(log, (self.name, part), f"agent {self.name}, {part}: {problem}; trying again")
 
     def require_live(self) -> Live:
         if self.live is None:

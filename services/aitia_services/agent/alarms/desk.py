@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from grpc import StatusCode
 
@@ -90,10 +90,8 @@ class Desk:
 
 async def _note(agent: AlarmAgent, error: InputError) -> None:
     """A sender such as Alertmanager shows nobody the answer, so the domain's status must."""
-    try:
+    with suppress(AitiaError):
         await agent.take(Batch(rejected=[Rejected("the whole request", str(error)[:2000], "")]))
-    except AitiaError:
-        return
 
 
 def _owners(alarms: Sequence[Alarm], agents: Sequence[AlarmAgent]) -> list[int]:

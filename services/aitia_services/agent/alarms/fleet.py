@@ -83,8 +83,8 @@ class Fleet:
         duties = [
             liaison.keep_reporting,
             liaison.keep_summoning,
-            liaison.keep_replaying,
-            liaison.keep_reconsidering,
+            liaison.player.keep_replaying,
+            liaison.player.keep_reconsidering,
             IncidentExplainer(host, agent).run,
             learner.steward.keep_learning,
         ]
@@ -111,7 +111,7 @@ class Fleet:
         learner.steward.on_change = lambda version: membership.announce(version, learner.causes)
         host.jobs.append(partial(membership.run, serve, learner.steward.begin))
         host.cleanup.push_async_callback(agent.close)
-        host.cleanup.push_async_callback(liaison.close)
+        host.cleanup.push_async_callback(liaison.player.close)
         self._agents[name], self.liaisons[name] = agent, liaison
 
     async def _follow_files(self) -> None:

@@ -53,7 +53,7 @@ class CorrelationServicer:
 
     @allow(Role.MANAGER)
     async def Step(self, request: incident_pb2.StepRequest, call: Call) -> incident_pb2.StepResponse:
-        return await self._liaison(request.agent).step(request)
+        return await self._liaison(request.agent).player.step(request)
 
     @allow(Role.MANAGER)
     async def Finish(self, request: incident_pb2.FinishRequest, call: Call) -> incident_pb2.FinishResponse:
@@ -111,7 +111,7 @@ class AlarmServicer:
                 learnt_version=agent.knowledge.shelf.serving.version,
                 model_time=wire.stamp(agent.taught),
                 recorded=agent.backlog.records,
-                replay_pending=liaison.replay_pending,
+                replay_pending=liaison.player.pending,
                 unreported=await agent.database.read(store.count_unreported),
                 problems=agent.problems,
             )

@@ -74,7 +74,10 @@ _INCIDENTS = sa.Table(
 _C, _J, _R, _I = _CHECKPOINTS.c, _JOURNAL.c, _RECORDING.c, _INCIDENTS.c
 _APPEND, _NOTE = _CHECKPOINTS.insert(), _JOURNAL.insert()
 _OURS = ~_I.adopted
-_UPDATE = _INCIDENTS.update().where(_I.id == sa.bindparam("name"))
+_NAMED = _I.id == sa.bindparam("name")
+_WHOLE = sa.select(_I.summary, _I.details).where(_NAMED)
+_EXPLANATION = sa.select(_I.summary, _I.explanation).where(_NAMED)
+_UPDATE = _INCIDENTS.update().where(_NAMED)
 _REPORTED = _UPDATE.where(_I.revision == sa.bindparam("seen")).values(unreported=False)
 _EXPLAINED = _UPDATE.where(_I.revision == sa.bindparam("seen")).values(unexplained=False)
 _BRIEF = _UPDATE.values(explanation=sa.bindparam("body"))
@@ -206,9 +209,8 @@ def _whole(summary: bytes, details: bytes) -> Held:
 
 
 def get(name: str, connection: sa.Connection) -> Held | None:
-    query = sa.select(_I.summary, _I.details).where(_I.id == name)
-    row = connection.execute(query).first() if name.isprintable() else None
-    return _whole(*row) if row else None
+    rows = execute(connection, _WHOLE, {"name": name}).fetchall() if name.isprintable() else ()
+    return _whole(*rows[0]) if rows else None
 
 
 def begun_before(moment: float, connection: sa.Connection) -> list[Incident]:
@@ -247,9 +249,8 @@ def _explained(summary: bytes, body: bytes | None) -> Explained:
 
 
 def explanation(name: str, connection: sa.Connection) -> Explained | None:
-    query = sa.select(_I.summary, _I.explanation).where(_I.id == name)
-    row = connection.execute(query).first() if name.isprintable() else None
-    return _explained(*row) if row else None
+    rows = execute(connection, _EXPLANATION, {"name": name}).fetchall() if name.isprintable() else ()
+    return _explained(*rows[0]) if rows else None
 
 
 def unexplained(connection: sa.Connection) -> list[Explained]:
