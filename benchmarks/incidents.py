@@ -3,12 +3,16 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
 
 from aitia.alarms.records import Batch
 from aitia.incidents.replay import Replay
 from aitia.simulation.feed import Feed, Profile
 from aitia.simulation.networks import blur, furnish
 from aitia.simulation.scoring import Claim, Score, score
+from aitia.topology.model import Topology
 from aitia.topology.reading import read
 from benchmarks.incidents_baselines import SetCover, episodes, rule_claims
 
@@ -16,16 +20,25 @@ ZOO = Path(__file__).resolve().parents[2] / "shared" / "data" / "topologies"
 NETWORKS = ("Geant2012", "Garr201201", "TataNld", "Cogentco")
 NOISY = Profile()
 DRAWS = 3  # of each network in the first row, whose gaps are small
-# Each row: the feed, the share of ducts that the inventory lacks, and the share of it that is wrong.
+
+
+class Row(NamedTuple):
+    profile: Profile = NOISY
+    unknown: float = 0.2  # the share of ducts that the inventory lacks
+    wrong: float = 0  # the share of it that is wrong
+    marked: bool = True  # whether it marks the collectors
+
+
 ROWS = {
-    "Noisy, 0 to 3 faults": (NOISY, 0.2, 0),
-    "Noisy, 1 fault": (replace(NOISY, faults=(1, 1)), 0.2, 0),
-    "Clean, 1 fault": (replace(NOISY, faults=(1, 1), loss=0, spurious=0, lacking=0), 0, 0),
-    "Harsh: 35% lost, 10 spurious": (replace(NOISY, loss=0.35, spurious=10), 0.2, 0),
-    "Burst loss, skew, chronic alarms": (replace(NOISY, burst_loss=0.1, skew=60, chronic=10), 0.2, 0),
-    "20% of the inventory wrong": (NOISY, 0.2, 0.2),
-    "10% unmodelled faults": (replace(NOISY, unmodelled=0.1), 0.2, 0),
-    "Overlapping, every 10 min": (replace(NOISY, overlap=True, spacing=600), 0.2, 0),
+    "Noisy, 0 to 3 faults": Row(),
+    "Noisy, 1 fault": Row(replace(NOISY, faults=(1, 1))),
+    "Clean, 1 fault": Row(replace(NOISY, faults=(1, 1), loss=0, spurious=0, lacking=0), unknown=0),
+    "Harsh: 35% lost, 10 spurious": Row(replace(NOISY, loss=0.35, spurious=10)),
+    "Burst loss, skew, chronic alarms": Row(replace(NOISY, burst_loss=0.1, skew=60, chronic=10)),
+    "20% of the inventory wrong": Row(wrong=0.2),
+    "10% unmodelled faults": Row(replace(NOISY, unmodelled=0.1)),
+    "Overlapping, every 10 min": Row(replace(NOISY, overlap=True, spacing=600)),
+    "In band, no collector marked": Row(marked=False),
 }
 
 
@@ -41,10 +54,12 @@ def claims_of(incidents):
 
 def measure(name, row, count, seed):
     """The scores of three agents, one central agent, set cover and rules."""
-    profile, unknown, wrong = row
     network = furnish(read([ZOO / f"{name}.graphml"]).topology, 3, seed)
-    inventory = blur(network, unknown, wrong, seed)
-    feed, cover = Feed(network, profile, seed), SetCover(inventory)
+    inventory = blur(network, row.unknown, row.wrong, seed)
+    if not row.marked:
+        devices = tuple(structs.replace(device, collector=False) for device in inventory.devices.values())
+        inventory = Topology(structs.replace(inventory.inventory, devices=devices))
+    feed, cover = Feed(network, row.profile, seed), SetCover(inventory)
     faults, starts = feed.draw(100)
     cover.tune(feed.play(faults, starts), starts)
     faults, starts = feed.draw(count)
@@ -66,6 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--full", action="store_true", help="every network in every row")
+    parser.add_argument("--only", default="", metavar="TEXT", help="the rows with this in their title")
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--episodes", type=int, default=100, help="for each network and row")
     options = parser.parse_args()
@@ -77,6 +93,8 @@ def main():
     print("| Feed | Faults | Three agents | Central | Set cover | Rules | Top 3 | Calibration error |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for number, (title, row) in enumerate(list(ROWS.items())[: 2 if options.quick else None]):
+        if options.only not in title:
+            continue
         names = networks if options.full or number == 0 else networks[::2]
         draws = 1 if options.quick or number else DRAWS
         runs = [
