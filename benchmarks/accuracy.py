@@ -26,6 +26,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import aitia
+from aitia import tables
 from aitia.argumentation import Coalition
 from aitia.argumentation.combination import Blend
 from aitia.argumentation.testimony import places
@@ -34,7 +35,7 @@ from aitia.evaluation.protocol import Setup, run_fold, school
 from aitia.evaluation.rehearsal import rehearse
 from aitia.evaluation.scores import Score
 from aitia.evaluation.splits import CONDITIONS, FOLDS, read_splits
-from aitia.learning.cases import Amounts, read_cases
+from aitia.learning.cases import Amounts, from_sheet
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "cases"
 LARGE = ("marketing", "nursery", "mushroom", "chess")
@@ -51,10 +52,12 @@ SVM_ROWS = 6000  # training time grows with the square
 
 
 @cache
-def load(name):
+def load(name, as_published=False):
+    """As published, all columns of the public sets are states; Aitia takes three of them for counts."""
     stem = name.split()[0]
     folder = DATA / ("uci" if name in PUBLIC else stem)
-    cases = read_cases(folder / f"{stem}.csv")
+    sheet = tables.read(folder / f"{stem}.csv")
+    cases = from_sheet(sheet, categorical=sheet.header if as_published and name in PUBLIC else ())
     splits = read_splits(folder / f"{stem}.splits.csv.gz", cases)
     # The paper counts nine columns in Nursery, and so hides five of its eight.
     return cases, replace(splits, first_hidden=(2, 5)) if name == "nursery" else splits
@@ -75,7 +78,7 @@ def batch_scores(coalition, blends, test, hidden):
 def coalition_scores(name, method, fold):
     """Without its combination, a default coalition scores under the conditions `plain 0` and so on."""
     track, preset = COALITIONS[method]
-    cases, splits = load(name)
+    cases, splits = load(name, as_published=preset != "default")
     for size in (2, 3, 4) if name in PUBLIC else (3,):
         setup = Setup(track, size, preset, by_pattern=name.endswith("pattern"))
         if preset != "default":
@@ -93,7 +96,7 @@ def coalition_scores(name, method, fold):
 
 def central_scores(name, method, fold):
     """One classifier with all training rows and all columns. A hidden finding is NaN."""
-    cases, splits = load(name)
+    cases, splits = load(name, as_published=True)
     training, tested = splits.divide(fold, name.endswith("pattern"))
     numeric = np.array([isinstance(column, Amounts) for column in cases.columns])
     table = np.column_stack([c.values if isinstance(c, Amounts) else c.codes for c in cases.columns]).astype(

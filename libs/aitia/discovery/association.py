@@ -77,7 +77,7 @@ class _Surroundings:
             np.bincount(self._places, self._covered(reach))[self._hosts[within]]
             for reach in (self._window, flank)
         )
-        expected = np.bincount(self._types[within], narrow / wide, self._stream.types)
+        expected = np.bincount(self._types[within], narrow / wide, self._stream.types).astype(float)
         return _tails(self._close, self._count(within), expected)
 
     def clocked(self) -> Bools:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -31,9 +32,10 @@ _ROWS_PER_COMPONENT = 3
 _FEW_IDLE = 5  # columns
 _PILOT_EFFORT = 0.4
 _ENOUGH_HELD_OUT = 150
-# Calibration multiplies all effects by one of these. Its prior keeps a few hundred rows from moving it far,
-# unless they show the fit to be mostly noise.
-_SCALES = (1.0, 0.9, 1.1, 0.8, 1.2, 0.5, 0.2)
+# Calibration multiplies all effects by one of these. Its prior keeps a few hundred rows from moving it far.
+_SCALES = (1.0, 0.9, 1.1, 0.8, 1.2)
+# For a fit that is mostly noise. Hundreds of modes would blur together, and never win on such a table.
+_FAINT_SCALES = (0.5, 0.2)
 _SCALE_SPREAD = 0.04
 _DEAREST_SCALE = 12.5  # nats
 
@@ -85,7 +87,7 @@ class Fit:
     ):
         self._whole = _Sample(data, np.empty(0, np.int64), barred, fixed)
         self._sample = cache(lambda number: _Sample(recoded(number), parts[number], barred, fixed))
-        used = parts[: np.searchsorted(np.cumsum([len(part) for part in parts]), _ENOUGH_HELD_OUT) + 1]
+        used = parts[: 1 + sum(rows < _ENOUGH_HELD_OUT for rows in accumulate(map(len, parts)))]
         self._trials = [self._sample(number) for number in range(len(used))]
         held = data.take(np.concatenate([np.empty(0, np.int64), *used]))
         self._truth, self.held_out = held.causes, len(held.causes)
@@ -124,7 +126,8 @@ class Fit:
                 continue
             for trial in self._trials:
                 trial.fit(design, _part_of(report, share / len(self._trials)))
-            tried.append((design, min(_SCALES, key=partial(self._cost, design))))
+            scales = _SCALES if design.edges == "none" else _SCALES + _FAINT_SCALES
+            tried.append((design, min(scales, key=partial(self._cost, design))))
             losses = self._brier(tried[-1:])
             saved = lowest - losses
             lost = saved.mean() < -_CLEAR_LOSS
