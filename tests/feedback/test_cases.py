@@ -11,7 +11,7 @@ from pytest import approx
 
 import aitia
 from aitia.argumentation import CaseAgent, Coalition, record
-from aitia.errors import InputError
+from aitia.errors import AitiaError, InputError
 from aitia.learning import refitting
 from aitia_api.client import Client
 from aitia_api.v1 import coalition_pb2
@@ -19,9 +19,11 @@ from aitia_api.v1 import feedback_pb2 as pb
 from aitia_services.agent.learning.cases import CaseLearner
 from aitia_services.agent.store import MIGRATIONS, FindingStore
 from aitia_services.coalition import store
+from aitia_services.coalition.feedback import courier
 from aitia_services.coalition.feedback import store as verdicts
 from aitia_services.runtime import audit
 from aitia_services.runtime.config import read_config
+from aitia_services.runtime.learning import store as learning
 from tests.argumentation.networks import probabilities
 from tests.feedback import school
 from tests.feedback.school import configure, diagnose, draw, history, retrain, roll_back, teach, verdict
@@ -267,3 +269,62 @@ async def test_a_batch_is_one_transaction_in_which_the_later_verdict_stands(tmp_
         assert (await school.trust(client))["rack"].verdicts == 2
         with pytest.raises(AioRpcError, match="limit of 1,000"):
             await give(*[(a, "link")] * 1001)
+
+
+async def test_a_batch_that_changes_its_mind_counts_once_however_often_it_is_sent(tmp_path):
+    async with serving(configure(tmp_path)) as process, Client(process.host.address) as client:
+        await diagnose(client, HOT)
+        both = [pb.Feedback(id="hot", cause=cause) for cause in ("link", "heat")]
+        for _ in range(2):
+            await client.feedback.GiveFeedbackBatch(pb.GiveFeedbackBatchRequest(feedback=both))
+            await eventually(lambda: verdict(client, "hot"), lambda found: not found.awaited)
+            assert [(await history(client, who)).fresh_verdicts for who in ("rack", "")] == [1, 1]
+
+
+async def test_an_agent_that_has_left_a_case_forgets_a_verdict_that_is_replaced(tmp_path, database_url):
+    config = configure(tmp_path, database={"url": database_url})
+    (tmp_path / "manager.yaml").write_text(config.read_text().replace("  rack:", "  # rack:"))
+    async with AsyncExitStack() as stack:
+        manager = await stack.enter_async_context(serving(tmp_path / "manager.yaml"))
+        client = await stack.enter_async_context(Client(address := manager.host.address))
+
+        async def lessons(rack):
+            await eventually(lambda: verdict(client, "hot"), lambda found: not found.awaited)
+            return await rack.host.database("agent-rack", "agent", MIGRATIONS).read(learning.lessons)
+
+        async with agent(config, "rack", address) as rack:
+            await diagnose(client, HOT)
+        assert "rack" not in (await client.diagnose("hot")).participants
+        async with agent(config, "rack", address) as rack:
+            await client.give(pb.Feedback(id="hot", cause="power", revision=1))
+            assert len(await lessons(rack)) == 1
+            await client.give(pb.Feedback(id="hot", cause="power", note="a repeat"))
+            assert (await client.correct("hot", "heat")).replaced
+            assert not await lessons(rack)
+
+
+async def test_a_verdict_from_before_the_column_of_taught_agents_can_be_replaced(tmp_path):
+    config = configure(tmp_path)
+    async with serving(config) as process, Client(process.host.address) as client:
+        await teach(client, HOT)
+        database = process.host.database("coalition", "coalition", store.MIGRATIONS)
+        for step in ("ALTER TABLE verdicts DROP taught", "UPDATE coalition_version SET version_num = '0003'"):
+            await database.write(lambda c, step=step: c.exec_driver_sql(step).close())
+    async with serving(config) as process, Client(process.host.address) as client:
+        assert (await client.correct("hot", "power")).replaced
+
+
+async def test_an_agent_that_cannot_study_all_its_lessons_in_time_gets_a_few_at_once(tmp_path, monkeypatch):
+    send = courier._teach
+
+    async def slowly(request, stub):
+        if len(request.lessons) > 10:
+            raise AitiaError("the deadline has passed")
+        await send(request, stub)
+
+    monkeypatch.setattr(courier, "_teach", slowly)
+    async with serving(configure(tmp_path)) as process, Client(process.host.address) as client:
+        await diagnose(client, cases := draw(12))
+        given = [pb.Feedback(id=case, cause=cause) for case, (cause, _) in cases.items()]
+        await client.feedback.GiveFeedbackBatch(pb.GiveFeedbackBatchRequest(feedback=given))
+        await eventually(lambda: history(client, "rack"), lambda model: model.fresh_verdicts == 12, 10)

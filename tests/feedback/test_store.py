@@ -1,10 +1,13 @@
 from contextlib import contextmanager
 
+import pytest
 import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aitia_api.v1 import feedback_pb2 as pb
+from aitia_services.coalition import store as manager
+from aitia_services.coalition.feedback import store as verdicts
 from aitia_services.runtime.feedback_wire import as_json, read_feedback
 from aitia_services.runtime.learning import store
 from aitia_services.runtime.tables import METADATA
@@ -57,3 +60,31 @@ def test_lessons_and_versions_stay_bounded_without_a_retraining(monkeypatch):
             pass
         assert connection.scalars(sa.text("SELECT given FROM lessons ORDER BY 1")).all() == [5, 6, 7]
         assert [n for n in range(1, 7) if store.stored(n, connection)] == [1, 2, 5, 6]
+
+
+@pytest.mark.parametrize("judged_since", [False, True])
+@pytest.mark.parametrize("prompt", [False, True])
+def test_a_share_that_has_left_an_incident_keeps_only_a_verdict_of_its_own(judged_since, prompt):
+    def judge(cause, *shares):
+        lessons = [(name.split("-")[0], pb.Lesson(key=name, id=name, fault=cause)) for name in shares]
+        verdicts.put([verdicts.Ruling(shares[0], pb.Feedback(cause=cause), [], lessons)], connection)
+        if prompt:
+            deliver()
+
+    def deliver():
+        sent, _ = verdicts.undelivered("east", connection)
+        taken = [
+            store.Lesson(it.key, it.update_time.ToMicroseconds(), it.fault.encode() or None) for it in sent
+        ]
+        store.put_lessons(connection, taken)
+        verdicts.mark_delivered("east", sent, connection)
+
+    with tables() as connection:
+        manager.METADATA.create_all(connection)
+        connection.execute(manager.VERDICT_COUNTER.insert(), {"last": 0})
+        judge("mistaken", "west-1", "east-1")
+        if judged_since:
+            judge("its own", "east-1")
+        judge("true", "west-1")
+        deliver()
+        assert [body for _, body in store.lessons(connection)] == [b"its own"] * judged_since

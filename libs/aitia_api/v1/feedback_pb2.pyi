@@ -820,7 +820,7 @@ class Lesson(_message.Message):
     key: _builtins.str
     """A later lesson with the same key replaces an earlier one."""
     id: _builtins.str
-    """The case, or the agent's own share of the incident."""
+    """The case, or the agent's own share of the incident. Without it, the earlier lesson is only withdrawn."""
     no_cause: _builtins.bool
     """Nothing was wrong, or nothing that a model knows of."""
     variable: _builtins.str

@@ -64,6 +64,7 @@ VERDICTS = sa.Table(
     sa.Column("sequence", sa.BigInteger, nullable=False, index=True),
     sa.Column("holders", sa.Text, nullable=False),  # with spaces between
     sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("taught", sa.Text, nullable=False, server_default="[]"),  # JSON: each lesson's agent and key
 )
 MARKS = sa.Table(
     "marks",

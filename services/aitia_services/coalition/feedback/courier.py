@@ -29,6 +29,7 @@ _Answer = TypeVar("_Answer")
 _LOOK_SECONDS = 1.0
 _GATHER_SECONDS = 0.1  # between deliveries, so that verdicts in quick succession share one
 _TEACH_SECONDS = 30.0
+_FEW_LESSONS = 10
 _MEANT = (StatusCode.FAILED_PRECONDITION, StatusCode.ABORTED)  # answers that are worded for the user
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Courier:
         self.news = asyncio.Event()
         self._database, self._registry = database, registry
         self._delivering: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._failed: set[str] = set()  # the agents to which the last delivery failed
         self._awaited = Gauge(
             "aitia_feedback_awaited", "Agents that have yet to get a verdict.", registry=metrics
         )
@@ -56,12 +58,15 @@ class Courier:
     async def deliver(self, agent: str) -> None:
         """All that waits for an agent. Managers may do so at once, as a repeat changes nothing."""
         async with self._delivering[agent]:
-            more = True
+            # An agent that ran out of time over its lessons would do so again with as many.
+            most, more = _FEW_LESSONS if agent in self._failed else None, True
             while more:
-                lessons, more = await self._database.read(partial(store.undelivered, agent))
-                if lessons:
+                waiting, more = await self._database.read(partial(store.undelivered, agent))
+                if lessons := waiting[:most]:
                     await self.ask(agent, partial(_teach, pb.TeachRequest(agent=agent, lessons=lessons)))
                     await self._database.write(partial(store.mark_delivered, agent, lessons))
+                more |= len(lessons) < len(waiting)
+            self._failed.discard(agent)
 
     async def run(self) -> None:
         """For ever. Each agent has a task of its own, so a silent one holds up no other."""
@@ -84,6 +89,7 @@ class Courier:
         try:
             await self.deliver(agent)
         except AitiaError as error:
+            self._failed.add(agent)
             logs.seldom(log, (agent, "teaching"), f"verdicts wait for {agent}: {error}")
 
 

@@ -3,6 +3,7 @@
 Verdicts outlive the diagnoses that they are about, since trust is the whole record.
 """
 
+import json
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -25,7 +26,9 @@ _COUNT = VERDICT_COUNTER.update()
 _SHOWN = sa.select(_V.key, _V.holders, _V.body, _D.agent).outerjoin(DELIVERIES, _D.key == _V.key)
 _ONE = _SHOWN.where(_V.key == sa.bindparam("key"))
 _NAMED = _SHOWN.where(_V.id == sa.bindparam("id")).order_by(_V.sequence.desc())
+_TAUGHT = sa.select(_V.taught).where(_V.key == sa.bindparam("key"))
 _MARK, _UNMARK = MARKS.insert(), MARKS.delete().where(_M.key == sa.bindparam("key"))
+_NOT_LATER = _D.given <= sa.literal_column("excluded.given")
 _FOR_AGENT = _D.agent == sa.bindparam("agent")
 _UNDELIVERED = sa.select(_D.body).where(_FOR_AGENT).order_by(_D.given).limit(_LESSONS_AT_ONCE + 1)
 _DELIVERED = DELIVERIES.delete().where(
@@ -73,7 +76,7 @@ def _says(feedback: pb.Feedback) -> tuple[str, str]:
 def put(rulings: Sequence[Ruling], connection: sa.Connection) -> list[Taken]:
     """In order, so of two on one diagnosis the later stands."""
     last = execute(connection, _LOCK, {}).fetchall()[0][0]
-    taken, examples = [], []
+    taken, examples = [], {}
     for ruling in rulings:
         old = get(ruling.key, connection)
         if old and _says(old.feedback) == _says(ruling.feedback):
@@ -86,10 +89,10 @@ def put(rulings: Sequence[Ruling], connection: sa.Connection) -> list[Taken]:
         taken.append(Taken(new, replaced=old is not None))
         if new.feedback.kind == pb.FEEDBACK_KIND_CASE:
             given = new.feedback.update_time.ToMicroseconds()
-            examples.append(learning.Lesson(ruling.key, given, ruling.example))
+            examples[ruling.key] = learning.Lesson(ruling.key, given, ruling.example)
     execute(connection, _COUNT, {"last": last})
     if examples:
-        learning.put_lessons(connection, examples)
+        learning.put_lessons(connection, examples.values())
     return taken
 
 
@@ -99,23 +102,41 @@ def _replace(old: Held | None, ruling: Ruling, sequence: int, connection: sa.Con
     # Agents keep the later of two lessons, and managers' clocks differ.
     given = max(time.time_ns() // 1000, old.feedback.update_time.ToMicroseconds() + 1 if old else 0)
     new.update_time.FromMicroseconds(given)
-    _write(key, held := Held(new, ruling.holders), connection)
+    lessons = {(agent, lesson.key): _dated(lesson, given) for agent, lesson in ruling.lessons}
+    taught = json.dumps(list(lessons))
     if old:
         execute(connection, _UNMARK, {"key": key})
+        lessons = _withdrawals(key, old, connection) | lessons
+    _write(key, held := Held(new, ruling.holders), connection, taught=taught)
     execute_each(connection, _MARK, [mark._asdict() | {"key": key} for mark in ruling.marks])
-    deliveries = []
-    for agent, lesson in ruling.lessons:
-        lesson.update_time.CopyFrom(new.update_time)
-        body = lesson.SerializeToString()
-        deliveries.append({"agent": agent, "lesson": lesson.key, "key": key, "given": given, "body": body})
-    upsert(connection, DELIVERIES, deliveries)
-    new.awaited[:] = sorted({agent for agent, _ in ruling.lessons}.union(old.feedback.awaited if old else ()))
+    deliveries = [
+        {"agent": agent, "lesson": name, "key": key}
+        | {"given": lesson.update_time.ToMicroseconds(), "body": lesson.SerializeToString()}
+        for (agent, name), lesson in lessons.items()
+    ]
+    upsert(connection, DELIVERIES, deliveries, _NOT_LATER)
+    new.awaited[:] = sorted({agent for agent, _ in lessons}.union(old.feedback.awaited if old else ()))
     return held
 
 
-def _write(key: str, held: Held, connection: sa.Connection) -> None:
+def _withdrawals(key: str, old: Held, connection: sa.Connection) -> dict[tuple[str, str], pb.Lesson]:
+    """An empty lesson for each that a verdict gave, as its agent may have left the case or the incident.
+
+    It is dated just after that verdict, so a share that has been judged elsewhere since keeps that lesson.
+    """
+    ((taught,),) = execute(connection, _TAUGHT, {"key": key}).fetchall()
+    given = old.feedback.update_time.ToMicroseconds() + 1
+    return {(a, name): _dated(pb.Lesson(key=name, no_cause=True), given) for a, name in json.loads(taught)}
+
+
+def _dated(lesson: pb.Lesson, given: int) -> pb.Lesson:
+    lesson.update_time.FromMicroseconds(given)
+    return lesson
+
+
+def _write(key: str, held: Held, connection: sa.Connection, **more: str) -> None:
     feedback, holders = held.feedback, " ".join(held.holders)
-    row = {"key": key, "id": feedback.id, "sequence": feedback.sequence, "holders": holders}
+    row = {"key": key, "id": feedback.id, "sequence": feedback.sequence, "holders": holders, **more}
     upsert(connection, VERDICTS, [row | {"body": feedback.SerializeToString()}])
 
 
