@@ -159,6 +159,21 @@ async def test_agents_that_ask_for_the_same_findings_share_a_dialogue(config, tu
         assert probabilities(revised) == approx(enumerated(TRUTH, ALL | {"fan": "yes"}))
 
 
+async def test_findings_that_only_one_replica_had_read_are_argued_again(config):
+    dialogues = set()
+
+    async def argue(request, _):
+        dialogues.add(request.dialogue_id)
+        reply = talk.Reply(agent="rack", round=request.turn.round, act=talk.ACT_PASS)
+        return agent_pb2.ArgueResponse(reply=reply, findings_stamp=min(request.turn.round, 2))
+
+    async with apart(config, ["radio", "power"]) as client, impostor(client, argue):
+        await hold_all(client, "c", ["radio", "power"])
+        await client.diagnose("c")
+        await client.coalition.Diagnose(pb.DiagnoseRequest(case_id="c", initiator="rack", heard={"rack": 2}))
+        assert len(dialogues) == 2
+
+
 async def test_two_managers_store_one_revision_for_the_newest_findings(tmp_path, database_url, monkeypatch):
     config = write_site(
         tmp_path, AGENTS + f"database: {json.dumps({'url': database_url} if database_url else {})}"

@@ -195,9 +195,10 @@ class Cases:
 
 
 def _heard(conclusion: Conclusion, received: wire.Received) -> dict[str, int]:
-    """The stamp of the findings of each agent that had its whole say."""
+    """The stamp of each agent that had its whole say, unless its replicas argued from different findings."""
     stamps = {agent: response.findings_stamp for (agent, _), response in received.items()}
-    return {} if conclusion.cut else {a: stamp for a, stamp in stamps.items() if a not in conclusion.missing}
+    mixed = {agent for (agent, _), response in received.items() if response.findings_stamp != stamps[agent]}
+    return {} if conclusion.cut else {a: stamps[a] for a in stamps.keys() - mixed - conclusion.missing.keys()}
 
 
 def _merged(earlier: DiagnoseRequest, request: DiagnoseRequest) -> DiagnoseRequest:
