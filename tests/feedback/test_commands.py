@@ -19,11 +19,14 @@ async def test_verdicts_and_versions_from_the_command_line(tmp_path, cli):
         table = tmp_path / "verdicts.csv"
         table.write_text("\n".join(["Closed in May", "", "Case ID;Cause;Verdict", *bad, *rows, rows[0]]))
         sent = await run("feedback", "--file", table, code=2)
-        assert "line 4: there is no incident or case 'lost'" in sent.stderr
-        assert "line 5: unknown verdict" in sent.stderr
+        first, second, _ = sent.stderr.splitlines()
+        assert "line 4: there is no incident or case 'lost'" in first
+        assert "line 5: unknown verdict" in second
         assert "17 stored, 1 repeated, 2 refused" in sent.stderr
-        assert "in place of" in (await run("feedback", "case-0-0", "--no-fault", "--note", "a drill")).stdout
-        assert json.loads((await run("feedback", "case-0-0", "--json")).stdout)["note"] == "a drill"
+        note = "a\n\x1b[2Jdrill"
+        assert "in place of" in (await run("feedback", "case-0-0", "--no-fault", "--note", note)).stdout
+        assert json.loads((await run("feedback", "case-0-0", "--json")).stdout)["note"] == note
+        assert r"a\n\x1b[2Jdrill" in (await run("feedback", "case-0-0")).stdout
 
         results = map(json.loads, (await run("models", "retrain", "--json")).stdout.splitlines())
         assert {r["agent"]: r["verdicts"] for r in results} == dict.fromkeys(

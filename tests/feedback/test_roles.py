@@ -20,8 +20,14 @@ def teach_directly(client, site):
     return LearningServiceStub(client.channel(site.at("power"))).Teach(pb.TeachRequest(agent="power"))
 
 
+async def judge_many(client, _):
+    batch = pb.GiveFeedbackBatchRequest(feedback=[pb.Feedback(id="case-0-0", cause="heat")])
+    return (await client.feedback.GiveFeedbackBatch(batch)).outcomes[0]
+
+
 ACTIONS = {
     "judge": (lambda c, s: c.confirm("case-0-0"), OPERATORS),
+    "send a batch": (judge_many, {*OPERATORS, "power-team"}),
     "read": (lambda c, s: verdict(c, "case-0-0"), {*OPERATORS, "viewer", "power-team"}),
     "retrain power": (lambda c, s: retrain(c, "power"), {*OPERATORS, "power-team"}),
     "roll back power": (lambda c, s: roll_back(c, "power", 1), {*OPERATORS, "power-team"}),
@@ -41,6 +47,7 @@ async def test_who_may_judge_and_change_models(tmp_path):
                 action
             )
         team = clients["power-team"]
+        assert "others took part" in (await judge_many(team, site)).refusal
         assert list(await trust(team)) == ["power"]
         listed = await team.feedback.ListModelVersions(pb.ListModelVersionsRequest())
         assert [(model.agent, model.serving) for model in listed.models] == [("power", 1)]

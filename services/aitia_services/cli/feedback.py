@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aitia.errors import InputError
+from aitia.prose import printable
 from aitia_services.cli import connecting, output
 
 if TYPE_CHECKING:
@@ -101,17 +102,12 @@ def _give_table(connection: connecting.Connection, path: Path, json: bool) -> No
     from aitia_api.v1.feedback_pb2 import GiveFeedbackBatchRequest
     from aitia_services.runtime.feedback_wire import MAX_VERDICTS, read_feedback
 
-    verdicts, counts = {}, Counter[str]()
-
-    def refuse(line: int, reason: object) -> None:
-        counts["refused"] += 1
-        output.note(f"{path}, line {line}: {reason}")
-
+    verdicts, refused, counts = {}, {}, Counter[str]()
     for line, row in _read_table(path):
         try:
             verdicts[line] = read_feedback(row)
         except InputError as error:
-            refuse(line, error)
+            refused[line] = str(error)
 
     async def send(client: "Client") -> None:
         unsent = iter(verdicts)
@@ -121,16 +117,20 @@ def _give_table(connection: connecting.Connection, path: Path, json: bool) -> No
                 answer = await client.feedback.GiveFeedbackBatch(batch, timeout=client.timeout)
                 for line, outcome in zip(lines, answer.outcomes, strict=True):
                     if outcome.HasField("refusal"):
-                        refuse(line, outcome.refusal)
+                        refused[line] = outcome.refusal
                         continue
                     counts["repeated" if outcome.stored.repeated else "stored"] += 1
                     if json:
                         _report(outcome.stored, json)
                 advance(len(lines))
 
-    connection.run(send, _BATCH_SECONDS)
-    summary = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in ("stored", "repeated", "refused"))
-    if counts["refused"]:
+    try:
+        connection.run(send, _BATCH_SECONDS)
+    finally:
+        for line in sorted(refused):
+            output.note(f"{path}, line {line}: {refused[line]}")
+    summary = f"{counts['stored']:,} stored, {counts['repeated']:,} repeated, {len(refused):,} refused"
+    if refused:
         raise InputError(summary, file=path)
     output.note(f"Verdicts: {summary}.")
 
@@ -180,7 +180,7 @@ def _list(verdicts: Sequence["Feedback"], json: bool) -> None:
             [
                 *(v.id, _word(v), _truth(v), v.author, f"{v.update_time.ToDatetime():%F %T}Z"),
                 ", ".join(v.awaited),
-                "".join(letter if letter.isprintable() else " " for letter in v.note),
+                printable(v.note),
             ]
             for v in verdicts
         ]
