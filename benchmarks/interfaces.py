@@ -119,7 +119,7 @@ class Bench(ExitStack):
         site.traffic = []
         if interface == "remote":
             cost = measure(partial(python, AITIA, job.remote(site)), site, job.settles)
-            site.traffic = [("grpc", 100, 100)] * job.count
+            site.traffic = [("grpc", 100 * items, 100 * items) for items in job.remote_calls()]
         else:
             cost = measure(partial(getattr(job, interface), site), site, job.settles)
         carried = measure(partial(self.bare.repeat, site, job.durable), self.bare)

@@ -30,6 +30,7 @@ from aitia_api.v1 import (
 )
 from aitia_services.agent.loading import load_agents
 from aitia_services.runtime.config import read_config
+from aitia_services.runtime.feedback_wire import MAX_VERDICTS
 from benchmarks.interfaces_transports import FORM, wait
 from benchmarks.jobs.job import Job, draw
 from tests.live.noc import LAST_YEAR
@@ -83,6 +84,10 @@ class DiagnoseCases(Learn):
 
     def remote(self, site):
         return ["diagnose", "--server", site.address, "--cases", self.cases]
+
+    def remote_calls(self):
+        """The items in each call that the command needs: every agent's reports, then each case."""
+        return [self.count] * len(self.observes) + [1] * self.count
 
     def _reports(self):
         for number, row in enumerate(self.rows):
@@ -154,6 +159,9 @@ class Feedback(Job):
 
     def remote(self, site):
         return ["feedback", "--server", site.address, "--file", self.table("given.csv", self._verdicts())]
+
+    def remote_calls(self):
+        return [min(MAX_VERDICTS, self.count - first) for first in range(0, self.count, MAX_VERDICTS)]
 
     def grpc(self, site):
         stub = feedback_pb2_grpc.FeedbackServiceStub(site.channel)
