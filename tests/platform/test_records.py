@@ -20,7 +20,7 @@ EVENT = {"specversion": "1.0", "id": "1", "source": "noc", "type": "finding"}
 def read(value, content_type=b"", key=b""):
     value = value if isinstance(value, bytes) else json.dumps(value).encode()
     record = Record(value, key, {"content-type": content_type}, 0, 0, 0)
-    return [report for item in records.items(record) for report in records.reports(item, record)]
+    return [report for item in records.CONTENTS.items(record) for report in records.reports(item, record)]
 
 
 @pytest.mark.parametrize(
