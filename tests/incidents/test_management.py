@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from aitia.alarms.records import Batch
 from aitia.incidents.correlator import Correlator
+from aitia.incidents.management import Management
 from aitia.incidents.replay import Replay
 from aitia.simulation.feed import Profile, simulate
 from aitia.simulation.networks import furnish, generate
@@ -67,3 +68,15 @@ def test_leaving_the_collectors_unmarked_costs_little():
         claims = [Claim(i.start, [(c.cause, c.resource) for c in i.causes]) for i in incidents]
         f1s.append(score(run, claims).f1)
     assert f1s[1] > f1s[0] - 0.06
+
+
+def test_no_root_is_tried_in_a_corner_from_which_most_that_answer_would_be_cut_off(monkeypatch):
+    tried, weight = set(), Management._weight
+
+    def spy(self, island, root, goals):
+        tried.add(root and self._network.name(root))
+        return weight(self, island, root, goals)
+
+    monkeypatch.setattr(Management, "_weight", spy)
+    replay(outage(0, ["d:c", "a:b"], "bc"), topology(CHAIN))
+    assert tried == {None, "CutOff(device:d)"}

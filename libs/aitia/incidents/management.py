@@ -88,9 +88,8 @@ class Management:
             largest: list[int] = max(self._parts(lost), key=len)
             goals = self._around(largest, goals)
         root = self._network.index[old.root]
-        weights = {root: self._weight(island, root, goals)}
-        for rival in self._rivals(island, root, lost) if len(lost) > 1 else ():
-            weights[rival] = self._weight(island, rival, goals)
+        places = self._places(island, root, lost) if len(lost) > 1 or root in lost else []
+        weights = {place: self._weight(island, place, goals) for place in places or [root]}
         best = max(weights, key=lambda node: weights[node] + _CHANCE * (node == root))
         gain = weights[best] - self._weight(island, None, goals)
         gain = min(gain, max(gain - _CHANCE, 0))
@@ -114,11 +113,15 @@ class Management:
         if root is not None:
             world.marks[root, k.ROOT] = 1
 
-    def _rivals(self, island: int, root: int, lost: Sequence[int]) -> list[int]:
-        """The best connected node of each of the largest parts that still answer, unless it has the root."""
-        parts = self._parts(set(self._network.islands[island].tolist()).difference(lost))
-        largest = sorted(parts, key=len, reverse=True)[:_SIDES]
-        return [max(part, key=lambda n: len(self._world.parents(n))) for part in largest if root not in part]
+    def _places(self, island: int, root: int, lost: Sequence[int]) -> list[int]:
+        """In each part that still answers and could hold the root: the root, or the best connected node.
+
+        A root in a small part would cut off the large ones, which is dear to weigh and plainly not so.
+        """
+        answering = set(self._network.islands[island].tolist()).difference(lost)
+        parts = sorted(self._parts(answering), key=len, reverse=True)[:_SIDES]
+        parts[1:] = [part for part in parts[1:] if len(answering) - len(part) <= len(lost)]
+        return [max(part, key=lambda node: (node == root, len(self._world.parents(node)))) for part in parts]
 
     def _parts(self, nodes: Iterable[int]) -> list[list[int]]:
         """The groups that paths join."""
