@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aitia import documents
 from aitia.alarms import intake, reading
 from aitia.alarms.formats import alertmanager, rows
 from aitia.alarms.lifecycle import Lifecycle
@@ -192,8 +193,10 @@ def test_a_column_map_and_a_date_that_settles_the_order():
 
 def test_a_zone_may_be_typed_loosely_but_not_abbreviated():
     assert Times("america/new york").read("2027-03-04 07:00") == NOON
-    with pytest.raises(InputError, match="name a place"):
-        Times("CEST")
+    assert Times("utc+1").read("2027-03-04 13:00") == NOON
+    for abbreviation in "CEST", "cest":
+        with pytest.raises(InputError, match="name a place"):
+            Times(abbreviation)
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -205,6 +208,35 @@ def test_the_hour_that_comes_twice_keeps_its_order(step):
     batch = reading.parse(f"time,end,device,alarm\n{table}".encode(), Mapping(timezone="Europe/Paris"))
     assert [alarm.time for alarm in batch.alarms] == times
     assert {alarm.end - alarm.time for alarm in batch.alarms if alarm.end} == {1200}
+
+
+@pytest.mark.parametrize(
+    "minutes",
+    [
+        [-40, -10, 20, 50, 65, 105, 130],  # 02:45 is nearer to 02:05 the first time round
+        [160, 130, 105, 70, 55, 10, -10],
+        [-60, -20, -45, 25, 10, 40],  # in the order of arrival, where a step back is only a delay
+    ],
+)
+def test_sparse_records_are_placed_in_the_hour_that_comes_twice(minutes):
+    times = [datetime(2026, 10, 25, tzinfo=UTC).timestamp() + 60 * minute for minute in minutes]
+    local = [f"{datetime.fromtimestamp(time, ZoneInfo('Europe/Paris')):%F %T}" for time in times]
+    assert [*map(Times("Europe/Paris").read, local)] == times
+
+
+def test_an_end_in_the_hour_that_comes_twice_follows_its_start():
+    start, end = "2026-10-25 02:40", "2026-10-25 02:20"
+    plan = {"timezone": "Europe/Paris", "maintenance": [{"start": start, "end": end, "devices": ["r1"]}]}
+    mapping = documents.convert(plan, Mapping)
+    (window,) = Resolver(None, mapping).maintenance()
+    record = {
+        "alarmedObject": "r1",
+        "probableCause": "LOS",
+        "alarmRaisedTime": start,
+        "alarmClearedTime": end,
+    }
+    (alarm,) = reading.parse(json.dumps(record).encode(), mapping).alarms
+    assert (window.end - window.start, alarm.end) == (2400, alarm.time + 2400)
 
 
 def test_truncation_makes_silence_unknown_until_a_whole_payload():

@@ -112,7 +112,8 @@ class Resolver:
     def _planned(self, entry: Maintenance, number: int) -> Window:
         title = f"maintenance {entry.name or number}"
         times = self.mapping.times()
-        start, end = times.read(entry.start), times.read(entry.end)
+        start = times.read(entry.start)
+        end = times.read(entry.end, start)
         if end < start:
             raise InputError(f"{title} ends before it starts")
         resources: list[str] = []

@@ -1,5 +1,6 @@
 """Times as feeds and exports write them, as seconds since 1970. A zone or a date order is never guessed."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -30,6 +31,7 @@ _DOTTED_CLOCK = re.compile(r"(?<=\d{4}-\d\d-\d\d[ T])(\d\d?)(?:[.h]|-(?=\d\d-))(
 _DAY = re.compile(r"20\d\d(?:0[1-9]|1[0-2])[0-3]\d")
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d\d?):?([0-5]\d)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_JITTER = 300  # seconds by which the records of a file that is in order may yet be out of it
 
 
 class SettingNeeded(InputError):
@@ -44,7 +46,7 @@ def zone_named(name: str) -> tzinfo:
     """A zone from a name such as `Europe/Paris`, `UTC` or `+05:30`."""
     if name.upper() in ("UTC", "Z"):
         return UTC
-    if (offset := _OFFSET.fullmatch(name)) and int(offset[2]) < 24:
+    if (offset := _OFFSET.fullmatch(name.upper())) and int(offset[2]) < 24:
         return tz.tzoffset(None, int(offset[1] + "1") * (3600 * int(offset[2]) + 60 * int(offset[3] or 0)))
     try:
         return ZoneInfo(name[:100])
@@ -52,7 +54,7 @@ def zone_named(name: str) -> tzinfo:
         zones = {fold(zone): zone for zone in available_timezones()}
     if fold(name) in zones:
         return ZoneInfo(zones[fold(name)])
-    if name.isupper():  # the nearest to CEST would be EST
+    if name.isupper() or len(name) <= 4:  # the nearest to CEST would be EST
         raise InputError(f"unknown time zone {name!r:.60}; name a place, such as Europe/Paris, or an offset")
     raise unknown("time zone", name, zones.values())
 
@@ -64,6 +66,32 @@ def _from_iso(text: str) -> datetime:
 def _with_colons(text: str) -> str:
     """12.30 and 12h30 are half past twelve, where Python would see twelve and a fraction of a second."""
     return _DOTTED_CLOCK.sub(lambda clock: f"{clock[1]:0>2}:{clock[2]}:{clock[3] or '00'}", text)
+
+
+class _Course:
+    """The order of an input's times so far, which settles a local time that came twice."""
+
+    def __init__(self) -> None:
+        self._previous, self._least, self._most = 0.0, math.inf, -math.inf
+        self._rose = self._fell = False
+
+    def add(self, time: float) -> None:
+        self._previous = time
+        if time > self._most:
+            self._most = time
+        elif time < self._most - _JITTER:
+            self._fell = True
+        if time < self._least:
+            self._least = time
+        elif time > self._least + _JITTER:
+            self._rose = True
+
+    def choose(self, early: float, late: float) -> float:
+        if self._rose == self._fell:
+            return min(early, late, key=lambda time: abs(time - self._previous))
+        if self._rose:
+            return early if early >= self._most - _JITTER else late
+        return late if late <= self._least + _JITTER else early
 
 
 class Times:
@@ -80,7 +108,7 @@ class Times:
         self._given_order = order
         self._unit = unit
         self._others = others
-        self._previous = 0.0
+        self._course = _Course()
         self._start: float | None = None
 
     def read(self, value: object, start: float | None = None) -> float:
@@ -100,7 +128,7 @@ class Times:
         if not 0 <= time < LATEST:
             raise InputError(f"the time {value!r:.60} is not between the years 1970 and 2200")
         if start is None:
-            self._previous = time
+            self._course.add(time)
         return time
 
     def _text(self, text: str) -> float:
@@ -154,7 +182,7 @@ class Times:
         # The clocks went back, so this time came twice.
         if self._start is not None:
             return early if early >= self._start else late
-        return min(early, late, key=lambda time: abs(time - self._previous))
+        return self._course.choose(early, late)
 
     def _spelt(self, text: str) -> datetime:
         if len(text) > 80:

@@ -91,11 +91,11 @@ class Context:
     def ignore(self, reason: str) -> None:
         self.batch.ignored[reason] = self.batch.ignored.get(reason, 0) + 1
 
-    def time(self, *values: object) -> float:
+    def time(self, *values: object, start: float | None = None) -> float:
         """The first of `values` that is given, or else the envelope's time, or else the time of arrival."""
         for value in (*values, self.envelope.time):
             if value:
-                return self.times.read(value)
+                return self.times.read(value, start)
         return self.received
 
 

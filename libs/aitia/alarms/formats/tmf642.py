@@ -54,7 +54,7 @@ def read_alarm(alarm: Json, context: Context, event: Json | None = None) -> Alar
         labels=scalars(alarm) | ({"host": text(target.get("id"))} if isinstance(target, dict) else {}),
     )
     if over:
-        end = context.time(cleared, *changed)
+        end = context.time(cleared, *changed, start=result.time if raised else None)
         if raised and end >= result.time:
             result.end = end
         else:
