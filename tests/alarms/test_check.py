@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -133,6 +134,13 @@ def test_check_knows_the_alarms_of_ones_own_fragments(cli, tmp_path):
     check = "check", "--alarms", "a.csv", "--strict"
     cli(*check, cwd=tmp_path, code=1)
     assert "1 matched" in cli(*check, "--fragments", "f.yaml", cwd=tmp_path).stdout
+
+
+def test_names_are_written_in_utf_8_whatever_the_locale(cli, tmp_path):
+    (tmp_path / "a.csv").write_bytes("time,device,alarm\n2027-01-01T10:00Z,par1,Défaut".encode())
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONIOENCODING": "ascii"}, "encoding": "utf-8"}
+    found = json.loads(cli("check", "--alarms", "a.csv", "--json", **options).stdout)
+    assert found["unknown_alarms"] == {"Défaut": 1}
 
 
 def test_the_microwave_stream_is_accounted_for_without_a_map(cli, shared):

@@ -5,9 +5,11 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import aitia
 from aitia.models import BayesianNetwork, Table, Variable
+from aitia_services.cli.main import build
 from tests import oracle
 
 
@@ -113,3 +115,24 @@ def test_hand_built_models_whose_causes_have_two_names(cli, link, tmp_path):
 
 def test_the_version_is_shown(cli):
     assert cli("--version").stdout == f"aitia {version('aitia')}\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["infer", "m.aitia"],
+        ["mpe", "m.aitia", "--tree"],
+        ["import", "links.csv", "-o", "network.yaml"],
+        ["check", "--alarms", "alarms.csv"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_name_cannot_steer_the_terminal(command, tmp_path, monkeypatch):
+    name = "r1\x1b]0;title\x07"
+    variable = Variable(name, ["up", "down"])
+    aitia.save(BayesianNetwork([variable], [Table([variable], [0.9, 0.1])]), tmp_path / "m.aitia")
+    (tmp_path / "links.csv").write_text("device_a,port_a,device_b,port_b\n" + f"{name},1,r2,1\n" * 2)
+    (tmp_path / "alarms.csv").write_text(f"time,device,alarm\n2027-01-01T10:00Z,r2,{name}")
+    monkeypatch.chdir(tmp_path)
+    shown = CliRunner().invoke(build(command[:1]), command, catch_exceptions=False).output
+    assert "r1\\x1b" in shown and "\x1b" not in shown

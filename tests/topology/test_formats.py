@@ -105,6 +105,8 @@ def test_slices_hold_no_other_domains_devices(cli, tmp_path):
     assert "r2" not in (tmp_path / "cut/West-Core.yaml").read_text()
     assert reading.load(tmp_path / "cut/north.yaml").domains == {"north": ("r2",)}
     assert "also a source" in cli("import", "north.yaml", "--slices", ".", cwd=tmp_path, code=2).stderr
+    both = "import", "north.yaml", "--slices", "cut", "--out", tmp_path / "cut/north.yaml"
+    assert "a slice gets this name" in cli(*both, cwd=tmp_path, code=2).stderr
 
 
 def test_rdf_honours_subclasses_and_noria():

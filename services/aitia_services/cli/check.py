@@ -8,6 +8,7 @@ import typer
 
 from aitia.errors import InputError, located
 from aitia.files import write_bytes
+from aitia.prose import printable
 from aitia_services.cli.output import JsonFlag, emit, note, table
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def check(
         resolver.check_mapping()
         resolver.maintenance()
     for remark in resolver.strange_types():
-        note(f"{mapping_file}: {remark}")
+        note(printable(f"{mapping_file}: {remark}"))
     found = coverage.measure(reading.read(alarms, resolver.mapping), resolver)
     if as_json:
         emit(found)
@@ -105,10 +106,7 @@ def _show(found: "Coverage") -> None:
 def _tally(title: str, counts: dict[str, int], shown: int = _SHOWN) -> None:
     if counts:
         print()
-        rows = [
-            (name if name.isprintable() else repr(name), f"{n:,}")
-            for name, n in islice(counts.items(), shown)
-        ]
+        rows = [(name, f"{n:,}") for name, n in islice(counts.items(), shown)]
         table((title, "Records"), rows, right=[1])
         _more(len(counts) - shown)
 

@@ -9,6 +9,7 @@ import typer
 
 from aitia.errors import InputError
 from aitia.files import read_text
+from aitia.prose import printable
 from aitia_services.cli.folders import make_folder
 from aitia_services.cli.output import JsonFlag, emit, note
 
@@ -52,7 +53,10 @@ def import_(
     token = read_text(token_file) if token_file else os.environ.get("NETBOX_TOKEN", "")
     pages = netbox.pages(urls[0], token.strip(), allow_http) if urls else ()
     topology, form, notes = reading.read(files, pages)
-    written = ({out: topology} if out else {}) | (_slices(topology, slices) if slices else {})
+    written = _slices(topology, slices) if slices else {}
+    if out and os.path.realpath(out) in map(os.path.realpath, written):
+        raise InputError("a slice gets this name; write the whole topology to another file", file=out)
+    written |= {out: topology} if out else {}
     for target in written:
         if target.exists() and any(Path(file).exists() and target.samefile(file) for file in files):
             raise InputError("this is also a source, which would be lost; write to another file", file=target)
@@ -69,7 +73,7 @@ def import_(
         sys.stdout.buffer.write(reading.dumps(topology).encode())
         sys.stdout.flush()
     for line in notes:
-        note(line)
+        note(printable(line))
     summary = ", ".join(f"{n:,} {name if n > 1 else name[:-1]}" for name, n in counts.items() if n)
     note(f"{form}: {summary}" + (f"; written to {', '.join(map(str, written))}" if written else ""))
 

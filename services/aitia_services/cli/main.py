@@ -1,6 +1,7 @@
 """The `aitia` command: a table of subcommands, each in the module of its name."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -58,6 +59,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its core would print a line at each failed handshake
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack a name's letters, and JSON is UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     compiler = logging.getLogger("aitia.jit")
     compiler.setLevel(logging.INFO)
     compiler.addHandler(logging.StreamHandler())

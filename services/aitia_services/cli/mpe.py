@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from aitia.errors import InputError
+from aitia.prose import printable
 from aitia_services.cli import output, query
 
 if TYPE_CHECKING:
@@ -165,7 +166,7 @@ def _draw(rows: list["BucketError"]) -> None:
     while pending:
         row, lead, indent = pending.pop()
         bar = f"  {'#' * math.ceil(20 * row.relative)} {row.relative:.3g}" if row.relative else ""
-        typer.echo(f"{lead}{'*' if row.relevant else 'o'} {row.variable}{bar}")
+        typer.echo(f"{lead}{'*' if row.relevant else 'o'} {printable(row.variable)}{bar}")
         below = sorted(children[row.variable], key=lambda child: -sizes[child.variable])
         pending += [(child, indent, indent) for child in below[:1]]
         pending += [(child, indent + "|-", indent + "| ") for child in below[1:]]

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Protocol
 import msgspec
 import typer
 
+from aitia.prose import printable
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -35,10 +37,10 @@ def console(stderr: bool = False) -> "Console":
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> None:
-    """Aligned columns under a header; those at the positions in `right` are aligned right."""
+    """Aligned columns of printable text; those at the positions in `right` are aligned right."""
     from rich.cells import cell_len
 
-    lines = [header, *rows]
+    lines = [[*map(printable, line)] for line in (header, *rows)]
     widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
     texts = []
     for line in lines:
