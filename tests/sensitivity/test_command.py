@@ -138,6 +138,15 @@ def test_an_option_of_models_is_not_ignored_for_an_incident(option, monkeypatch)
         CliRunner().invoke(build(("explain",)), ["explain", "west-3", *option], catch_exceptions=False)
 
 
+def test_the_environment_names_the_server_of_an_incident_and_spares_a_model(run, monkeypatch):
+    asked = []
+    monkeypatch.setenv("AITIA_SERVER", "127.0.0.1:1")
+    monkeypatch.setattr("aitia_services.cli.explain._explain_served", lambda to, *_: asked.append(to.server))
+    CliRunner().invoke(build(("explain",)), ["explain", "west-3"], catch_exceptions=False)
+    assert asked == ["127.0.0.1:1"]
+    assert "The probability of" in run()
+
+
 def test_findings_that_fit_together_get_no_rare_cause(run):
     text = run("-e", "los=0.55,0.45", "-e", "down=on", "--samples", 10)
     assert "fit together (conflict +" in text and "Rare causes" not in text

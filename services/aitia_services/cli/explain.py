@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import textwrap
+from dataclasses import fields
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,10 +24,7 @@ if TYPE_CHECKING:
 _CURVES = 4
 _EVIDENCE, _PARAMETERS, _TESTS = "Evidence", "Parameters", "Tests and decisions"
 _SERVER = "With --server"
-_OF_SERVED = {
-    *("subject", "server", "results", "top", "html", "json"),
-    *("token_file", "ca", "certificate", "key", "plaintext"),
-}
+_OF_SERVED = {"subject", "results", "top", "html", "json", *(f.name for f in fields(connecting.Connection))}
 Texts = list[str] | None
 
 
@@ -34,8 +32,10 @@ def _option(name: str, metavar: str | None, panel: str | None, text: str, **limi
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, **limits)
 
 
+@connecting.connected
 def explain(
     context: typer.Context,
+    connection: connecting.Connection,
     subject: Annotated[
         str,
         typer.Argument(metavar="MODEL|ID", help="A model file, or an incident or case of a running server."),
@@ -110,33 +110,23 @@ def explain(
     together: Annotated[
         bool, _option("--together", None, _TESTS, "Value all the chosen tests as one.")
     ] = False,
-    server: Annotated[
-        str | None,
-        _option("--server", "HOST:PORT", _SERVER, "Its gRPC address; by default, the usual one here."),
-    ] = None,
     results: Annotated[
         Texts, _option("--result", "TEST=OUTCOME", _SERVER, "First enter the result of a test. Repeatable.")
     ] = None,
-    token_file: connecting.TokenFileOption = None,
-    ca: connecting.CaOption = None,
-    certificate: connecting.CertificateOption = None,
-    key: connecting.KeyOption = None,
-    plaintext: connecting.PlaintextFlag = False,
     top: Annotated[int, _option("--top", "N", None, "Rows in each table.", min=1)] = 10,
     html: Annotated[Path | None, _option("--html", "FILE", None, "Also write a report with charts.")] = None,
     memory: query.MemoryOption = query.DEFAULT_MEGABYTES,
     json: output.JsonFlag = False,
 ) -> None:
     """Show why a hypothesis or a diagnosis is believed, how firmly, and what to test next."""
-    model_path = Path(subject)
+    model_path, typed = Path(subject), _typed(context)
+    served = "server" in typed or results  # AITIA_SERVER may be set for other commands
     if not hypotheses:
-        of_models = _typed(context) - _OF_SERVED
-        if of_models or (not (server or results) and os.path.isfile(subject)):  # noqa: PTH113 (any text)
+        if typed - _OF_SERVED or (not served and os.path.isfile(subject)):  # noqa: PTH113 (any text)
             raise InputError("say what to explain in the model, with --hypothesis VAR=STATE")
-        connection = connecting.Connection(server or "", token_file, ca, certificate, key, plaintext)
         _explain_served(connection, subject, results or [], top, html, json)
         return
-    if server or results:
+    if served:
         raise InputError("--server and --result go with the id of an incident or case, and no --hypothesis")
     from aitia import sensitivity
     from aitia.sensitivity import notation
@@ -196,16 +186,12 @@ def _typed(context: typer.Context) -> set[str]:
 def _explain_served(
     connection: connecting.Connection, name: str, results: list[str], top: int, html: Path | None, json: bool
 ) -> None:
-    from dataclasses import replace
-
     import uvloop
 
     from aitia.files import write_bytes
     from aitia.sensitivity.page import briefs_page
     from aitia_services.cli.explain_served import fetch
-    from aitia_services.runtime.config import DEFAULT_GRPC_PORT
 
-    connection = replace(connection, server=connection.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}")
     briefs = uvloop.run(fetch(connection, name, results))
     if html:
         write_bytes(html, briefs_page(briefs).encode())
@@ -216,8 +202,7 @@ def _explain_served(
             continue
         show_brief(brief)
         if brief.tornado:
-            rows = ([printable(cell) for cell in row] for row in islice(brief.numbers(), top))
-            output.table(brief.NUMBERS, rows, right=range(1, len(brief.NUMBERS)))
+            output.table(brief.NUMBERS, islice(brief.numbers(), top), right=range(1, len(brief.NUMBERS)))
         if test := brief.next_test:
             result = shlex.quote(f"{test.name}={'|'.join(test.outcomes)}")
             output.note(printable(f"While it is open, enter one outcome with --result {result}"))
@@ -293,7 +278,6 @@ def _show(report: "Report", request: "Request", heading: str | None) -> None:
         typer.secho(f"\n{printable(section.title)}", bold=True, underline=True)
         typer.secho(textwrap.fill(printable(section.note), width, break_on_hyphens=False), dim=True)
         if section.rows:
-            rows = ([*map(printable, row)] for row in section.rows[: request.count])
-            output.table(section.names, rows, section.numeric)
+            output.table(section.names, section.rows[: request.count], section.numeric)
         if len(section.rows) > request.count:
             typer.secho(f"... and {len(section.rows) - request.count:,} more (--top N)", dim=True)
