@@ -108,6 +108,18 @@ def test_names_stay_text_and_a_page_grows_with_the_findings_not_their_square(sit
     assert size(0) < size(100) < 4 * size(0)
 
 
+def test_a_state_is_set_though_its_name_starts_like_another_or_ends_in_a_space(site, visit, tmp_path):
+    variables = [Variable(name, ["on ", "off"]) for name in ("fan", "fan=2", "door ")]
+    aitia.save(BayesianNetwork(variables, [Table([v], [0.5, 0.5]) for v in variables]), tmp_path / "m.aitia")
+    page = visit(site, "/workbench", "viewer")
+    upload(page, "m.aitia", (tmp_path / "m.aitia").read_bytes())
+    page.get_by_role("link", name="Table").click()
+    page.locator(".choice").nth(3).click()
+    expect(page.locator(".chip")).to_have_text(["fan=2 = off"])
+    page.locator(".choice").nth(4).click()
+    expect(page.get_by_text("These findings have probability 0.25")).to_be_visible()
+
+
 def test_the_bounds_of_a_longer_search_are_drawn(site, visit):
     side, draw = 40, random.Random(1)
     count = side * side

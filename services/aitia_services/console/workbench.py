@@ -102,10 +102,16 @@ def _findings(visit: Visit, variables: Mapping[str, ModelVariable]) -> dict[str,
 
 
 def _pair(text: str, variables: Mapping[str, ModelVariable]) -> tuple[str, str]:
-    """VARIABLE=STATE, where either may hold the sign too."""
+    """VARIABLE=STATE, where either may hold the sign too. As a page writes it, or else as it is typed."""
+    typed = None
     for sign in re.finditer("=", text):
-        if (name := text[: sign.start()].strip()) in variables:
-            return name, text[sign.end() :].strip()
+        name, state = text[: sign.start()], text[sign.end() :]
+        if name in variables and state in variables[name].states:
+            return name, state
+        if not typed and name.strip() in variables:
+            typed = name.strip(), state.strip()
+    if typed:
+        return typed
     raise unknown("variable", text.partition("=")[0][:100], variables)
 
 
