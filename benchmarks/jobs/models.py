@@ -9,6 +9,8 @@ from aitia import sensitivity
 from aitia.inference import mpe
 from aitia.models import BayesianNetwork, Table, Variable
 from aitia.ontology import checking, loading
+from aitia.ontology.debugger import Debugger
+from aitia.ontology.dialogue import Dialogue
 from aitia.ontology.sources import read_source
 from aitia.ontology.theory import Theory
 from aitia_api import models
@@ -120,10 +122,10 @@ class Explain(Marginals):
             site.http(address)
 
 
-class OntologyCheck(Job):
+class _Ontology(Job):
     """Two disjoint trees of classes, and three classes that are in both."""
 
-    name, usual, unit = "ontology check", 300, "classes"
+    usual, unit = 300, "classes"
 
     def make(self, count):
         pairs = [(n, 2 * self.rng.integers(n // 2) + n % 2) for n in range(2, count)]
@@ -133,20 +135,48 @@ class OntologyCheck(Job):
         lines = ["Prefix(:=<urn:example:kinds#>)", "Ontology(<urn:example:kinds>", *axioms, ")"]
         self.path = self.write("kinds.ofn", "\n".join(lines).encode())
 
+    def _problem(self, hermit):
+        return loading.load(hermit, [read_source(self.path)], [])
+
+    def _input(self):
+        return {"ontologies": [{"name": self.path.name, "content": self.path.read_bytes()}]}
+
+
+class OntologyCheck(_Ontology):
+    name = "ontology check"
+
     def call(self):
         with Hermit() as hermit:
-            problem = loading.load(hermit, [read_source(self.path)], [])
-            assert len(checking.explain(Theory(problem, hermit))) == 3
+            assert len(checking.explain(Theory(self._problem(hermit), hermit))) == 3
 
     def cli(self):
         return ["ontology", "check", self.path]
 
     def grpc(self, site):
-        given = {"ontologies": [{"name": self.path.name, "content": self.path.read_bytes()}]}
         stub = ontology_pb2_grpc.OntologyServiceStub(site.channel)
-        assert len(site.rpc(stub.Check, ontology_pb2.CheckRequest(input=given)).justifications) == 3
+        assert len(site.rpc(stub.Check, ontology_pb2.CheckRequest(input=self._input())).justifications) == 3
 
     def console(self, site):
         head = b'--x\r\nContent-Disposition: form-data; name="ontologies"; filename="kinds.ofn"\r\n\r\n'
         body = head + self.path.read_bytes() + b"\r\n--x--\r\n"
         site.http("/ontology", body, {"content-type": "multipart/form-data; boundary=x"})
+
+
+class OntologyDiagnoses(_Ontology):
+    """The leading diagnoses. The service lists them for a session, which it stores, with a first question."""
+
+    name, usual, listed = "ontology diagnoses", 30, 9
+
+    def call(self):
+        with Hermit() as hermit:
+            found, _, _ = Debugger(self._problem(hermit), hermit).diagnoses(Dialogue(), self.listed)
+            assert len(found) == self.listed
+
+    def cli(self):
+        return ["ontology", "diagnoses", self.path, "--count", self.listed]
+
+    def grpc(self, site):
+        stub = ontology_pb2_grpc.OntologyServiceStub(site.channel)
+        session = site.rpc(stub.StartSession, ontology_pb2.StartSessionRequest(input=self._input())).session
+        request = ontology_pb2.ListRepairsRequest(session_id=session.id, count=self.listed)
+        assert len(site.rpc(stub.ListRepairs, request).repairs) == self.listed
