@@ -58,6 +58,11 @@ class Plant:
             a, b = (topology.devices[end.device] for end in (link.a, link.b))
             if a.domain == b.domain and a.domain in self._graphs:
                 self._graphs[a.domain].add_edge(a.name, b.name, name)
+        self._hops = {  # as the graphs have them, whose views are slow to walk
+            device: [(other, link) for _, other, link in graph.edges(device, keys=True)]
+            for graph in self._graphs.values()
+            for device in graph
+        }
         self._managed = {domain: self._reached(domain, {}, {}) for domain in self._graphs}
 
     def resources(self, cause: str) -> list[str]:
@@ -151,12 +156,11 @@ class Plant:
                 yield from (Sign(end.device, end.port, "AdjacencyDown") for end in self._ends(link))
 
     def _reached(self, domain: str, dead: dict[str, set[Fault]], down: dict[str, set[Fault]]) -> set[str]:
-        neighbours = self._graphs[domain].adj
         found = [name for name in self.topology.collectors[domain] if name not in dead]
         reached = set(found)
         for device in found:
-            for other, links in neighbours[device].items():
-                if other not in reached and other not in dead and any(link not in down for link in links):
+            for other, link in self._hops[device]:
+                if other not in reached and other not in dead and link not in down:
                     reached.add(other)
                     found.append(other)
         return reached
