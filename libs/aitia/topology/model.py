@@ -97,7 +97,7 @@ class Topology:
 
     @cached_property
     def collectors(self) -> Index[str, str]:
-        """Domain -> its collectors. With none, its management is out of band."""
+        """Domain -> its collectors. With none, its management starts out of band."""
         return Index((d.domain, d.name) for d in self.devices.values() if d.collector)
 
     @cached_property
