@@ -3,7 +3,9 @@
 import asyncio
 import subprocess
 import sys
+import threading
 import time
+from collections import Counter
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -295,6 +297,24 @@ async def test_a_refused_message_holds_back_only_its_own_key(config):
             destination.failures.clear()
             await eventually(lambda: len(destination.got) == 601)
     assert destination.of("a") == list(range(600))
+
+
+async def test_a_backlog_in_the_outbox_slows_neither_a_batch_nor_the_event_loop(tmp_path):
+    steps, loop = Counter(), threading.get_ident()  # thousands of SQLite's instructions
+
+    def count(connection, *_):
+        connection.set_progress_handler(lambda: steps.update([threading.get_ident() == loop]), 1000)
+
+    async with bare(configure(tmp_path)) as (host, database):
+        host.outbox(database).route("hook", Destination().send)
+        publisher = host.outbox(database)._publishers["hook"]
+        await add(host, database, *(("a", n) for n in range(5000)))
+        sa.event.listen(database._engine, "checkout", count)
+        assert len(await publisher._due(1)) == 1
+        assert steps.total() <= 1
+        await database.write(run("UPDATE outbox SET held_until = 1e12 WHERE id = 1"))
+        assert not await publisher._due(1)
+        assert steps[True] <= 1 < steps[False]
 
 
 async def test_the_outbox_is_flushed_on_the_way_out_and_outlives_retention(config):

@@ -11,9 +11,9 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -37,19 +37,19 @@ _FLUSH_SECONDS = 3.0
 _O = OUTBOX.c
 _HELD = OUTBOX.alias("held").c
 _INSERT = OUTBOX.insert().values(created=NOW)
+_TO = sa.bindparam("to", type_=sa.Text)
+# Written so that only the index of the few held messages can serve it, and not that of the whole backlog.
+_HELD_KEYS = sa.select(_HELD.key).where(
+    _HELD.destination.concat("") == _TO, _HELD.held_until.is_not(None), _HELD.held_until > NOW
+)
 # There is no cursor, because ids are not committed in order. What has been sent is deleted.
 _DUE = (
     sa.select(_O.id, _O.key, _O.payload, _O.headers, NOW - _O.created)
-    .where(
-        _O.destination == sa.bindparam("to"),
-        _O.key.not_in(
-            sa.select(_HELD.key).where(_HELD.destination == sa.bindparam("to"), _HELD.held_until > NOW)
-        ),
-    )
+    .where(_O.destination == _TO, _O.key.not_in(_HELD_KEYS))
     .order_by(_O.id)
-    .limit(_BATCH)
+    .limit(sa.bindparam("most"))
 )
-_OLDEST = _DUE.with_only_columns(NOW - _O.created).limit(1)
+_ANY = sa.select(_O.id).where(_O.destination == _TO).order_by(_O.id).limit(1)
 _SENT = OUTBOX.delete().where(_O.id == sa.bindparam("number"))
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Publisher:
         backoff = Backoff()
         while True:
             try:
-                if await self._any_due():
+                if await self._due(1):
                     if not await self._lease.attempt(self._publish_while_busy):
                         await asyncio.sleep(_LOOK_SECONDS / 4)
                 else:
@@ -133,32 +133,35 @@ class Publisher:
         """On the way out, send what the last calls left. Whatever remains is safe in the database."""
 
         async def publish_all(tenure: Tenure) -> None:
-            while await self._any_due():
-                await self._publish(tenure)
+            while await self._publish(tenure):
+                pass
 
         with suppress(AitiaError, TimeoutError):
             async with asyncio.timeout(_FLUSH_SECONDS):
-                if not self._database.failure and await self._any_due():
+                if not self._database.failure and await self._due(1):
                     await self._lease.attempt(publish_all)
 
-    async def _any_due(self) -> bool:
-        oldest = await self._database.look_up(_OLDEST, {"to": self._destination})
-        self._delay.set(oldest[0][0] if oldest else 0)
-        return bool(oldest)
+    async def _due(self, most: int) -> Sequence[Any]:
+        """It may have to pass over a backlog behind held messages, which is no work for the event loop."""
+        to, rows = {"to": self._destination}, list[Any]()
+        if await self._database.look_up(_ANY, to):
+            terms = {**to, "most": most}
+            rows += await self._database.read(lambda connection: execute(connection, _DUE, terms).fetchall())
+        self._delay.set(rows[0][-1] if rows else 0)
+        return rows
 
     async def _publish_while_busy(self, tenure: Tenure) -> None:
         busy = time.monotonic()
         while time.monotonic() - busy < _BUSY_SECONDS:
-            if await self._any_due():
-                await self._publish(tenure)
+            if await self._publish(tenure):
                 busy = time.monotonic()
             else:
                 await woken(self._added, _POLL_SECONDS)
 
-    async def _publish(self, tenure: Tenure) -> None:
-        """Send one batch, different keys side by side."""
-        queues, to = defaultdict(list), {"to": self._destination}
-        for row in await self._database.read(lambda connection: execute(connection, _DUE, to).fetchall()):
+    async def _publish(self, tenure: Tenure) -> bool:
+        """Send one batch, different keys side by side. Says whether there was anything."""
+        queues = defaultdict(list)
+        for row in await self._due(_BATCH):
             queues[row[1]].append(row)
         sent: list[int] = []
         held: dict[int, float] = {}
@@ -195,6 +198,7 @@ class Publisher:
             raise failures[0]
         if sent:
             await self._outages.clear(self._part)
+        return bool(queues)
 
 
 class Outbox:
