@@ -3,11 +3,16 @@
 import time
 
 import pytest
+from msgspec.structs import replace
 
+from aitia.alarms.records import Alarm, Batch
 from aitia.incidents.examining import Examiner
+from aitia.incidents.records import Effect, Event
+from aitia_services.agent.alarms.live import Live
 from aitia_services.agent.explaining import incidents
-from tests.live.noc import DOCKS, QUICK, cut, eventually, together, write_config
+from tests.live.noc import DOCKS, LAST_YEAR, QUICK, cut, eventually, together, write_config
 from tests.live.test_hindsight import signs
+from tests.live.test_memory import knowledge
 
 
 @pytest.fixture
@@ -48,3 +53,19 @@ async def test_a_reader_of_a_large_incident_gets_its_last_explanation(tmp_path, 
         await http.until(lambda found: found[0]["alarm_count"] == 4)
         brief = await http.ok(f"/v1/domains/access/explanations/{incident['id']}")
     assert (brief["revision"], made) == (1, [incident["id"]])
+
+
+@pytest.mark.parametrize(
+    "change", [{"end": LAST_YEAR}, {"affected": {"dead": ("x",)}}, {"alarms": ()}, {"origin": "optical"}]
+)
+def test_only_a_new_end_keeps_the_explanation(change):
+    known = knowledge(12)
+    live = Live(known, {}, [], [], LAST_YEAR)
+    live.take(Batch([Alarm(LAST_YEAR, min(known.topology.devices), "", "Odd", "critical")]), LAST_YEAR)
+    live.flush(LAST_YEAR)
+    live.flush(LAST_YEAR + 10)
+    (incident,) = live.correlator.incidents()
+    assert live.explain(incident.id)
+    revised = replace(incident, revision=incident.revision + 1, **change)
+    live._hold([Effect(Event.REVISED, LAST_YEAR + 11, revised)])
+    assert (incident.id in live.briefs) == ("end" in change)

@@ -76,7 +76,7 @@ class Live:
         self.knowledge = knowledge
         self.correlator = knowledge.correlator(row for row in rows.items() if not row[0].startswith(MARK))
         self.briefs: dict[str, Brief] = {}  # of open incidents, while they hold; any thread may look one up
-        self._grounds: dict[str, object] = {}
+        self._grounds: dict[str, Incident] = {}
         self._learnt = Learnt()
         self.catch_up()
         self.lifecycle = self.correlator.lifecycle
@@ -251,10 +251,10 @@ class Live:
             self._carry_brief(effect.incident)
 
     def _carry_brief(self, incident: Incident) -> None:
-        """Clears alone change no explanation, and a flapping alarm would have it made every second."""
+        """A new end alone leaves the explanation, or a flapping alarm would have it made every second."""
         brief, before = self.briefs.pop(incident.id, None), self._grounds.pop(incident.id, None)
         if incident.state is State.OPEN:
-            self._grounds[incident.id] = grounds = incident.causes, incident.alarm_count, incident.provisional
+            self._grounds[incident.id] = grounds = replace(incident, revision=0, end=None)
             if brief and grounds == before:
                 self.briefs[incident.id] = replace(brief, revision=incident.revision)
 
