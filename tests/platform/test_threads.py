@@ -42,3 +42,15 @@ async def test_work_that_its_caller_gave_up_on_holds_up_no_other():
     assert len({await threads.run(threading.get_ident), threads._threads[0].ident}) == 2
     release.set()
     await threads.close()
+
+
+async def test_a_call_that_comes_while_it_closes_is_refused():
+    thread, release = Threads("test"), threading.Event()
+    busy, closing = asyncio.create_task(thread.run(release.wait)), asyncio.create_task(thread.close())
+    await asyncio.sleep(0)
+    try:
+        with pytest.raises(RuntimeError, match="closed"):
+            await asyncio.wait_for(thread.run(int), 5)
+    finally:
+        release.set()
+    await asyncio.gather(busy, closing)

@@ -18,9 +18,12 @@ class Threads:
         self._threads: list[threading.Thread] = []
         self._calls: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], Any]] | None] = SimpleQueue()
         self._in_hand = 0
+        self._closed = False
 
     async def run(self, work: Callable[..., _Result], *arguments: object) -> _Result:
         """Work starts in the order of the calls, unless its caller has been cancelled by then."""
+        if self._closed:  # a new thread could take the signal to stop that another is waiting for
+            raise RuntimeError(f"the threads of {self._name} have been closed")
         if len(self._threads) <= min(self._in_hand, self._most - 1):
             self._threads.append(threading.Thread(target=self._serve, name=self._name, daemon=True))
             self._threads[-1].start()
@@ -31,7 +34,7 @@ class Threads:
 
     async def close(self) -> None:
         """Wait for the work in hand."""
-        threads, self._threads = self._threads, []
+        threads, self._threads, self._closed = self._threads, [], True
         for _ in threads:
             self._calls.put(None)
         for thread in threads:
