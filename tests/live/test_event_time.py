@@ -1,5 +1,6 @@
 import asyncio
 import time
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from aitia.alarms.records import Alarm
 from aitia.simulation import feed, networks
 from aitia.topology import reading
 from aitia_api.v1.incident_pb2 import ConductReplayRequest
-from aitia_services.agent.alarms import agent, lanes
+from aitia_services.agent.alarms import agent, lanes, player, store
 from aitia_services.coalition.incidents import conducting
 from tests.live.noc import (
     CUT_CAUSES,
@@ -185,3 +186,9 @@ def test_records_close_in_time_share_a_lane_and_distant_ones_are_never_live(offs
         assert not live or abs(alarm.time - LAST_YEAR) <= 3600
         if at and alarm.time - alarms[at - 1].time <= 300:
             assert live == verdicts[at - 1]
+
+
+async def test_a_replay_does_not_wait_for_a_clock_that_was_ahead():
+    ahead = SimpleNamespace(name="ip", backlog=store.Backlog(1, 1, 1, time.time() + 3600))
+    settling = asyncio.create_task(player.Player(ahead, None)._settle(0.01))
+    assert (await asyncio.wait([settling], timeout=10))[0] == {settling}

@@ -151,7 +151,8 @@ class Player:
             playing = self._playback and time.monotonic() - self._stepped < _RESTLESS_SECONDS
             if not playing and (quiet <= 0 or time.monotonic() > limit):
                 return
-            await asyncio.sleep(max(quiet, _QUIET_SECONDS / 10))
+            # The clock that stamped the last alarms may have been ahead of this one.
+            await asyncio.sleep(max(min(quiet, _QUIET_SECONDS), _QUIET_SECONDS / 10))
 
     async def _begin(self, name: str) -> pb.StepResponse:
         agent = self.agent
