@@ -8,10 +8,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from aitia.fragments.world import WINDOW
+from aitia.incidents.records import Event, Incident, State, Symptom
 from aitia_api.v1 import incident_pb2 as pb
 from aitia_api.v1.incident_pb2_grpc import ConveningServiceStub
 from aitia_services.agent.alarms import store as agent_store
-from aitia_services.coalition.incidents import store, tables
+from aitia_services.coalition.incidents import queries, store, tables
 from aitia_services.runtime import incident_wire as wire
 from aitia_services.runtime import tables as common
 from tests.live.noc import CUT_CAUSES, QUICK, apart, causes, cut, eventually, together, write_config
@@ -45,6 +47,27 @@ async def manager(tmp_path, database_url):
 
 async def ids(http, query=""):
     return [incident["id"] for incident in await http.incidents(query)]
+
+
+async def test_a_long_request_for_a_listing_is_not_kept(manager):
+    queries._page_query.cache_clear()
+    assert await ids(manager, f"cause={'x' * 5000}") == await ids(manager, "cause=x") == []
+    assert queries._page_query.cache_info().currsize == 1
+
+
+async def test_the_incidents_around_a_moment_are_those_that_then_stood(manager):
+    def held(name, start, end, state=State.CLOSED):
+        alarms = (Symptom("r", "LinkDown", "", "d", "major", start),)
+        incident = Incident(id=name, start=start, end=end, state=state, causes=(), alarms=alarms)
+        return agent_store.Held(wire.versioned(incident, 0), Event.CLOSED)
+
+    now = 10_000.1
+    near = [held("just", now - 100, now - 90), held("long", 20, now), held("open", 10, None, State.OPEN)]
+    far = [held("over", 30, now - 1), held("later", now + 301, None), held("gone", 40, None, State.MERGED)]
+    database = manager.host.database("agent-ip", "alarms", agent_store.MIGRATIONS)
+    await database.write(lambda connection: agent_store.put(connection, near + far))
+    found = await database.read(partial(agent_store.begun_before, now + WINDOW))
+    assert found == [each.incident for each in near]
 
 
 async def test_filters_search_and_pages(manager):

@@ -1,6 +1,7 @@
 """An alarm agent's tables. Each function is a step inside a transaction, or a read."""
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
-from msgspec.msgpack import decode, encode
+from msgspec.msgpack import Decoder, decode, encode
 from msgspec.structs import replace
 
+from aitia.fragments.world import WINDOW
 from aitia.incidents.records import UNEXPLAINED, Event, Incident, State, Symptom
 from aitia.sensitivity.briefs import Brief
 from aitia_services.runtime.database import execute, execute_each, insert, upsert
@@ -76,6 +78,12 @@ _APPEND, _NOTE = _CHECKPOINTS.insert(), _JOURNAL.insert()
 _OURS = ~_I.adopted
 _NAMED = _I.id == sa.bindparam("name")
 _WHOLE = sa.select(_I.summary, _I.details).where(_NAMED)
+_BEGUN = (
+    sa.select(_I.summary, _I.details)
+    .where(_I.start <= sa.bindparam("moment"))
+    .order_by(_I.start.desc())
+    .limit(_NEARBY)
+)
 _EXPLANATION = sa.select(_I.summary, _I.explanation).where(_NAMED)
 _UPDATE = _INCIDENTS.update().where(_NAMED)
 _REPORTED = _UPDATE.where(_I.revision == sa.bindparam("seen")).values(unreported=False)
@@ -95,6 +103,8 @@ UNTOLD = (
     .limit(_REPORTS_AT_ONCE)
 )
 
+_DETAILS = Decoder(tuple[tuple[Symptom, ...], dict[str, tuple[str, ...]]])
+
 Rows = dict[str, bytes | None]
 
 
@@ -106,6 +116,18 @@ class Held(msgspec.Struct, frozen=True):
     other: str = ""
     transcript: str = ""
     recorded: bool = False
+
+
+class _Span(msgspec.Struct):
+    state: State
+    start: float
+    end: float | None
+
+
+class _Outline(msgspec.Struct):
+    """The little of a `Held` that says when it stood."""
+
+    incident: _Span
 
 
 class Explained(NamedTuple):
@@ -203,8 +225,7 @@ def put(
 
 
 def _whole(summary: bytes, details: bytes) -> Held:
-    held = decode(summary, type=Held)
-    alarms, affected = decode(details, type=tuple[tuple[Symptom, ...], dict[str, tuple[str, ...]]])
+    held, (alarms, affected) = decode(summary, type=Held), _DETAILS.decode(details)
     return replace(held, incident=replace(held.incident, alarms=alarms, affected=affected))
 
 
@@ -214,12 +235,14 @@ def get(name: str, connection: sa.Connection) -> Held | None:
 
 
 def begun_before(moment: float, connection: sa.Connection) -> list[Incident]:
-    """The last few incidents that stand, with their alarms."""
-    query = (
-        sa.select(_I.summary, _I.details).where(_I.start <= moment).order_by(_I.start.desc()).limit(_NEARBY)
-    )
-    found = (_whole(*row).incident for row in connection.execute(query).all())
-    return [incident for incident in found if incident.state in (State.OPEN, State.CLOSED)]
+    """Of the last few incidents, those that still stood a window before `moment`, with their alarms."""
+    found: list[Incident] = []
+    for summary, details in execute(connection, _BEGUN, {"moment": moment}).fetchall():
+        span = decode(summary, type=_Outline).incident
+        end = max(span.end or math.inf, span.start + WINDOW)
+        if span.state in (State.OPEN, State.CLOSED) and moment <= end + WINDOW:
+            found.append(_whole(summary, details).incident)
+    return found
 
 
 def summaries(names: Iterable[str], connection: sa.Connection) -> list[Held]:

@@ -22,6 +22,7 @@ MAX_PAGE_SIZE = 1000
 _MAX_SEARCH = 200
 _MAX_REVISION = 2**31 - 1
 _REVISIONS_AT_ONCE = 200
+_KEPT_BYTES = 1000  # the query of a longer request is not cached, as one may be megabytes
 
 _I, _R = INCIDENTS.c, REVISIONS.c
 _LAST = sa.select(COUNTER.c.last)
@@ -97,7 +98,9 @@ def page(
     caller: Caller, request: pb.ListIncidentsRequest, connection: sa.Connection
 ) -> pb.ListIncidentsResponse:
     response = pb.ListIncidentsResponse(sequence=last_sequence(connection))
-    query, size = _page_query(caller.domains, request.SerializeToString())
+    asked = request.SerializeToString()
+    build = _page_query if len(asked) <= _KEPT_BYTES else _page_query.__wrapped__
+    query, size = build(caller.domains, asked)
     rows = connection.execute(query).all()
     for _, _, body in rows[:size]:
         incident = response.incidents.add()
