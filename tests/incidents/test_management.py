@@ -14,10 +14,17 @@ from tests.incidents.scenes import batch, causes, down, replay, topology
 
 # A chain from a to f. Its best connected device is d, which also has the spurs g and h.
 LINKS = ("ab", "bc", "cd", "de", "ef", "dg", "dh")
-CHAIN = "devices: [" + ", ".join(f"{{name: {name}}}" for name in "abcdefgh") + "]\nlinks:\n"
-CHAIN += "".join(
-    f"  - {{name: {a}{b}, a: {{device: {a}, port: {b}}}, b: {{device: {b}, port: {a}}}}}\n" for a, b in LINKS
-)
+
+
+def network(links):
+    devices = ", ".join(f"{{name: {name}}}" for name in sorted(set("".join(links))))
+    return f"devices: [{devices}]\nlinks:\n" + "".join(
+        f"  - {{name: {a}{b}, a: {{device: {a}, port: {b}}}, b: {{device: {b}, port: {a}}}}}\n"
+        for a, b in links
+    )
+
+
+CHAIN = network(LINKS)
 
 
 def outage(time, ports, lost):
@@ -46,6 +53,32 @@ def test_alarms_that_fit_management_out_of_band_are_read_that_way():
     ]
 
 
+def test_two_devices_that_die_together_do_not_make_management_in_band():
+    for links, ports in (("ab", "bc"), ["b:a", "b:c"]), (("ab", "bc", "ca"), ["b:a", "b:c"]):
+        found = replay(outage(0, ports, "ac"), topology(network(links)))
+        assert causes(found) == [("device_down", "a"), ("device_down", "c")]
+    *_, later = replay(outage(0, ["d:e"], "ef") + outage(3600, ["d:g"], "g"), topology(CHAIN))
+    assert causes([later]) == [("device_down", "g")]
+
+
+def test_the_same_two_devices_lost_again_and_again_are_cut_off():
+    *_, last = replay("".join(outage(3600 * hour, ["d:e"], "ef") for hour in range(3)), topology(CHAIN))
+    assert causes([last]) == [("link_failure", "de")]
+
+
+def test_out_of_band_the_faults_of_a_neighbour_are_no_alternatives_for_an_unreachable_device():
+    incidents = replay(outage(0, ["d:e"], "ef"), topology(CHAIN))
+    (dead,) = [incident for incident in incidents if causes([incident]) == [("device_down", "e")]]
+    assert "f" not in {cause.resource for cause in dead.causes}
+
+
+def test_losing_every_device_is_one_incident_and_teaches_nothing():
+    star = topology(network(("ab", "cb", "db")))
+    dark, later = replay(outage(0, [], "abcd") + outage(3600, ["b:a"], "a"), star)
+    assert dark.alarm_count == 4
+    assert causes([later]) == [("device_down", "a")]
+
+
 def test_what_was_learnt_outlives_a_restart_and_gives_way_to_later_evidence():
     player = Replay(topology(CHAIN))
     player.run(batch(outage(0, ["d:c"], "abc")))
@@ -63,8 +96,8 @@ def test_leaving_the_collectors_unmarked_costs_little():
     marked = furnish(generate(60, seed=4), domains=2, seed=4)
     devices = tuple(replace(device, collector=False) for device in marked.devices.values())
     run, f1s = simulate(marked, 40, Profile(), seed=4), []
-    for network in marked, Topology(replace(marked.inventory, devices=devices)):
-        incidents = Replay(network).run(Batch(run.alarms))
+    for known in marked, Topology(replace(marked.inventory, devices=devices)):
+        incidents = Replay(known).run(Batch(run.alarms))
         claims = [Claim(i.start, [(c.cause, c.resource) for c in i.causes]) for i in incidents]
         f1s.append(score(run, claims).f1)
     assert f1s[1] > f1s[0] - 0.06

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -56,7 +56,10 @@ class World:
         self.holds: Any = self.marks[:, k.NOW].data
         self.values: Any = self.numbers[k.VALUES].data
         self.parents = lru_cache(2**17)(self._parents)
-        self.suspects = lru_cache(2**17)(self._suspects)
+        # `ever_suspects` holds wherever the islands have their roots, and `suspects` for the present ones.
+        self.suspects = self.ever_suspects = lru_cache(2**17)(partial(self._suspects, True))
+        if network.islands:
+            self.suspects = lru_cache(2**17)(partial(self._suspects, False))
         self.fan_out: Any = np.diff(network.nodes[:, net.FIRST_CHILD]).data
 
     def twin(self) -> "World":
@@ -64,6 +67,7 @@ class World:
         twin = copy(self)
         twin.marks = np.zeros_like(self.marks)
         twin.marks[:, k.ROOT] = self.marks[:, k.ROOT]
+        twin.suspects = self.ever_suspects
         twin.holds = twin.marks[:, k.NOW].data
         twin._arrays = (*self._arrays[:4], twin.marks, *self._arrays[5:])
         return twin
@@ -195,17 +199,20 @@ class World:
         rows: list[list[int]] = self.network.edges[first:last].tolist()
         return rows
 
-    def _suspects(self, node: int) -> dict[int, bool]:
+    def _suspects(self, ever: bool, node: int) -> dict[int, bool]:
         """The faults that could lead to a node, each with whether it would more than faintly.
 
         Of a connectivity gate's paths only the node's own count: the rim of a region suggests its causes.
         """
+        if not ever and self.kinds[node] == net.CONNECTIVITY and self.marks.item(node, k.ROOT):
+            return {}
         found = {node: True} if self.kinds[node] == net.FAULT else {}
+        above = self.ever_suspects if ever else self.suspects
         # Past the cache: a storm would fill it with lists that only the garbage collector reads again.
         for source, parameter, role in self._parents(node):
             if role != net.BLOCKING:
                 clear = role == net.PATH or self.network.parameters[parameter].written >= FAINT
-                for fault, clearly in self.suspects(source).items():
+                for fault, clearly in above(source).items():
                     if not found.get(fault):
                         found[fault] = clear and clearly
         return found

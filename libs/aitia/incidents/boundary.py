@@ -73,7 +73,7 @@ class Boundary:
             np.flatnonzero(sharing == net.OWNED),
             np.flatnonzero(sharing == net.FOREIGN),
         )
-        self._bordering = {fault for node in network.owners for fault in reasoner.world.suspects(node)}
+        self._bordering = {fault for node in network.owners for fault in reasoner.world.ever_suspects(node)}
 
     def is_touched(self, solution: Solution) -> bool:
         return any(p > _TOUCHED and fault in self._bordering for fault, p in solution.marginals.items())
@@ -82,7 +82,7 @@ class Boundary:
         return sorted(self.nodes[name] for name in variables if name in self.nodes)
 
     def ties(self, variables: Iterable[str]) -> list[int]:
-        suspects = map(self.reasoner.world.suspects, self.known(variables))
+        suspects = map(self.reasoner.world.ever_suspects, self.known(variables))
         return sorted({fault for found in suspects for fault, clearly in found.items() if clearly})
 
     @contextmanager

@@ -132,7 +132,8 @@ class Docket:
     def _ties_of(self, observation: Observation) -> tuple[list[Hashable], list[Hashable]]:
         """What it ties others to, and what else it may be tied to."""
         if observation.node >= 0:
-            return [f for f, clearly in self._world.suspects(observation.node).items() if clearly], []
+            suspects = self._world.ever_suspects(observation.node)
+            return [fault for fault, clearly in suspects.items() if clearly], []
         return [observation.device or observation.key[0]], [*self._topology.neighbours[observation.device]]
 
     def _plausible(self, tie: Hashable, alarms: int) -> bool:

@@ -20,8 +20,10 @@ from aitia.incidents.cases import STORM
 _PRIOR = -1.0
 _CHANCE = 4.0  # what one root may gain just by offering more suspects; sparing a whole fault gains more
 _TELLING = 8.0  # the most that one case adds to the odds
+_HINT = 0.4  # the most, out of band, for devices that may just have died together; three such cases tell
 _SURE = 20.0  # the longest odds, so that a network can change
 _SIDES = 3  # of a break, in which a root is tried
+_CROWD = 3  # adjoining devices, whose loss is no such coincidence
 
 
 class Belief(msgspec.Struct, array_like=True):
@@ -60,6 +62,7 @@ class Management:
             belief = self.beliefs[island]
             self._root(self._world, island, self._network.index[belief.root] if belief.in_band else None)
         self._moved.clear()
+        self._world.suspects.cache_clear()
 
     def questions(self, goals: Iterable[int], settled: bool) -> dict[int, list[int]]:
         """By island of which these alarms could change the belief, those that bear on it."""
@@ -84,8 +87,8 @@ class Management:
 
     def _judge(self, island: int, goals: list[int], settled: bool) -> None:
         old, lost = self._belief(island), self._lost(island, goals)
+        largest: list[int] = max(self._parts(lost), key=len, default=[])
         if len(goals) > STORM and lost:
-            largest: list[int] = max(self._parts(lost), key=len)
             goals = self._around(largest, goals)
         root = self._network.index[old.root]
         places = self._places(island, root, lost) if len(lost) > 1 or root in lost else []
@@ -93,8 +96,11 @@ class Management:
         best = max(weights, key=lambda node: weights[node] + _CHANCE * (node == root))
         gain = weights[best] - self._weight(island, None, goals)
         gain = min(gain, max(gain - _CHANCE, 0))
+        if len(largest) < _CROWD and not old.in_band:
+            gain = min(gain, _HINT)
         new = Belief(self._network.keys[best], old.odds, old.odds + gain > 0 or (old.in_band and not settled))
-        if settled:
+        # A poller that fails loses every device, in band or out of it.
+        if settled and len(lost) < len(self._network.islands[island]):
             new.odds = _within(old.odds + _within(gain, _TELLING), _SURE)
         if new.in_band != old.in_band or (new.in_band and best != root):
             self._moved.add(island)
@@ -137,8 +143,8 @@ class Management:
 
     def _around(self, region: Iterable[int], goals: Iterable[int]) -> list[int]:
         """The alarms with a suspect that could cut some of a region off."""
-        suspects = {fault for node in region for fault in self._world.suspects(node)}
-        return [goal for goal in goals if not suspects.isdisjoint(self._world.suspects(goal))]
+        suspects = {fault for node in region for fault in self._trial.suspects(node)}
+        return [goal for goal in goals if not suspects.isdisjoint(self._trial.suspects(goal))]
 
     def _lost(self, island: int, goals: Iterable[int]) -> list[int]:
         """The nodes whose being cut off would explain an alarm."""
