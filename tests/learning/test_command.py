@@ -32,7 +32,11 @@ def test_a_spreadsheet_export_gives_the_same_model(cli, table, tmp_path):
 
 
 def test_a_private_agent_learns_its_own_columns(cli, table, tmp_path):
-    cli("learn", table, "--cause", "Root Cause", "--columns", "loss,fan", "--out", tmp_path / "m.aitia")
+    command = "learn", table, "--cause", "Root Cause", "--out", tmp_path / "m.aitia"
+    assert "--config" not in cli(*command).stderr
+    assert (
+        f"aitia learn {table} --cause 'Root Cause' --config" in cli(*command, "--columns", "loss,fan").stderr
+    )
     assert [v.name for v in aitia.load(tmp_path / "m.aitia").variables if not v.role] == ["Loss", "Fan"]
 
 

@@ -1,5 +1,6 @@
 """`aitia learn`: a table of past cases becomes an agent's network, or a coalition's combination."""
 
+import shlex
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -113,6 +114,12 @@ def learn(
     print(f"Wrote {out}: {len(causes)} causes and {len(findings)} findings, from {len(cases):,} cases.")
     if learnt.held_out:
         print(f"A trial fit was right in {1 - learnt.error:.1%} of {learnt.held_out:,} held-out cases.")
+    if columns:
+        note(
+            "Once each agent has its model and a file lists them, learn what their columns show only "
+            f"together:\n  aitia learn {shlex.quote(str(table))} --cause {shlex.quote(cases.cause.name)} "
+            "--config AGENTS.yaml --out combination.json"
+        )
 
 
 def _combine(table: Path, cause: str, config: Path, out: Path, json: bool) -> None:
