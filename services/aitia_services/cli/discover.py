@@ -7,6 +7,7 @@ import typer
 
 from aitia.errors import InputError, located
 from aitia.files import write_bytes
+from aitia.prose import printable
 from aitia_services.cli.check import DateOrderOption, MappingOption, TimezoneOption
 from aitia_services.cli.output import JsonFlag, emit, note, table
 
@@ -86,7 +87,7 @@ def _read(alarms: Path, topology: Path | None, names: "Mapping", mapping_file: P
         first = f"{batch.rejected[0].place}: {batch.rejected[0].reason}"
         if not batch.alarms:
             raise InputError(f"no record could be read; {first}", file=alarms)
-        note(f"{len(batch.rejected):,} record(s) rejected, which `aitia check` lists; {_plain(first)}")
+        note(f"{len(batch.rejected):,} record(s) rejected, which `aitia check` lists; {printable(first)}")
     with located(alarms):
         return collect(batch, network, names)
 
@@ -109,8 +110,8 @@ def _record(rule: "Rule", names: list[str]) -> dict[str, object]:
 def _show(rules: "list[Rule]", names: list[str]) -> None:
     rows = [
         (
-            _plain(names[rule.edge.cause]),
-            _plain(names[rule.edge.effect]),
+            names[rule.edge.cause],
+            names[rule.edge.effect],
             rule.reach.target.replace("_", " ") if rule.reach.where else f"same {rule.reach.target}",
             f"{rule.support:,}",
             f"{rule.trials:,}",
@@ -136,7 +137,3 @@ def _account(history: "History", edges: int, unwritten: int) -> None:
         note("No two types occur together more than chance allows; a longer history may show some")
     if unwritten:
         note(f"{unwritten:,} edge(s) join places that no fragment relates, such as two ports of one device")
-
-
-def _plain(text: str) -> str:
-    return text if text.isprintable() else repr(text)

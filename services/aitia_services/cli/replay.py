@@ -124,14 +124,8 @@ def _show(incident: Incident, brief: Brief | None, argument: Sequence[str]) -> N
 
 def _row(incident: Incident) -> list[str]:
     perhaps = [_cause(cause) for cause in incident.causes[1:2] if cause.probability >= 0.05]
-    cells = (
-        incident.id,
-        _clock(incident.start),
-        incident.causes[0].resource,
-        _types(incident, 2),
-        "".join(perhaps),
-    )
-    return [*map(printable, cells)]
+    resource = incident.causes[0].resource
+    return [incident.id, _clock(incident.start), resource, _types(incident, 2), "".join(perhaps)]
 
 
 def _types(incident: Incident, most: int) -> str:
