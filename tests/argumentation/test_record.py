@@ -139,6 +139,15 @@ def test_a_sure_and_wrong_agent_loses_its_say(mode):
     assert trust.pop("d") < 0.2 * min(trust.values())
 
 
+def test_a_cause_that_one_agent_alone_keeps_naming_in_vain_is_dropped():
+    rates = {name: (*row, 0.5) for name, row in RATES.items()}
+    haunted = naive_bayes({**dict.fromkeys(PRIOR, 0.001), "ghost": 0.997}, **rates)
+    good = [agent(name, "shared") for name in "abc"]
+    everyone, tested = [*good, CaseAgent("d", haunted, ["d"], "evidence")], list(incidents(40, 1))
+    assert error(everyone, tested) > 0.9
+    assert error(everyone, tested, record.fit(confirmed(everyone, incidents(40, 0)))) <= error(good, tested)
+
+
 def test_the_threshold_follows_the_record():
     everyone = [*(agent(name, "private") for name in "abc"), agent("d", "private", liar=True)]
     learnt = Settings(combination=record.fit(confirmed(everyone, incidents(200, 0))))

@@ -1,7 +1,7 @@
 """Each agent's trust per cause, as the most probable values given the confirmed cases."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,6 +14,8 @@ from aitia.arrays import Floats, Ints
 # in the log of the sharpness, in the resolve, and in the log of the reliance on a correction.
 _SPREADS = (0.1, 0.1, 0.1, 0.1, 0.2, 0.1)
 _HEAVY_TAILED = (True, False, False, False, False, True)  # an agent that breaks does so by far more
+_LOOSE_BIAS = (True, False, True, False, False, True)
+_OVERNAMED = 10  # times as often as it is confirmed, and this many more
 _LIMITS = (-12.0, 4.0)
 _FEW_CASES = 20  # below about this many, the prior is stiffer still
 _IMAGINED_CLAIMS = 5.0
@@ -28,19 +30,29 @@ def fit_trust(docket: Docket, truth: Ints, start: Blend, trust: Mapping[str, flo
     if len(docket) > _ENOUGH_CASES:
         sample = np.random.default_rng(0).permutation(len(docket))[:_ENOUGH_CASES]
         docket, truth, incidents = docket.take(sample), truth[sample], min(incidents, _ENOUGH_CASES)
-    weights = _most_probable(docket, truth, start, trust, incidents)
+    # The others go along with an agent on a cause that it alone models, so no loss of trust would stop it.
+    firsts = start.beliefs(docket, trust).argmax(axis=1)
+    named, real = (np.bincount(causes, minlength=len(docket.causes)) for causes in (firsts, truth))
+    excess = (named - _OVERNAMED * real).max() * incidents / len(docket)
+    tails = _LOOSE_BIAS if excess >= _OVERNAMED else _HEAVY_TAILED
+    weights = _most_probable(docket, truth, start, trust, incidents, tails)
     drop = np.log(weights.trust / start.weights(docket).trust).mean(axis=1)
     fallen = [agent for agent, change in zip(docket.agents, drop, strict=True) if change < math.log(_FALLEN)]
     if fallen and start.corrections:
         # The corrections were fitted on what these agents used to say.
         muted = (replace(c, muted=tuple(sorted({*c.muted, *fallen}))) for c in start.corrections)
         start = replace(start, corrections=tuple(muted))
-        weights = _most_probable(docket, truth, start, trust, incidents)
+        weights = _most_probable(docket, truth, start, trust, incidents, tails)
     return _blend(docket, weights, _overclaims(docket, truth, start), start)
 
 
 def _most_probable(
-    docket: Docket, truth: Ints, start: Blend, trust: Mapping[str, float], incidents: int
+    docket: Docket,
+    truth: Ints,
+    start: Blend,
+    trust: Mapping[str, float],
+    incidents: int,
+    tails: Sequence[bool],
 ) -> Weights:
     from scipy.optimize import minimize  # slow to import, and reading a combination needs none of it
 
@@ -49,7 +61,7 @@ def _most_probable(
     fullness = start.fullness(docket)
     agents, causes = before.trust.shape
     sizes = [agents, agents * causes, causes, 1, 1, len(corrections)]
-    spreads, heavy = np.repeat(_SPREADS, sizes), np.repeat(_HEAVY_TAILED, sizes)
+    spreads, heavy = np.repeat(_SPREADS, sizes), np.repeat(tails, sizes)
     stiffness = (1 + (_FEW_CASES / incidents) ** 2) * len(docket) / incidents
     cases = np.arange(len(docket))
 
