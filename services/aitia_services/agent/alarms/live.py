@@ -31,6 +31,7 @@ RECORDED = "recorded"
 _REVISION_SECONDS = 1.0
 _REVISIONS_AT_ONCE = 10  # more than this wait longer in proportion,
 _LONGEST_WAIT = 5  # up to this factor
+_CASES_A_TURN = 50  # so that the first answers of a storm leave before the last are found
 _CHECKPOINT_SECONDS = 5.0  # between checkpoints, while the journal holds all that has happened
 _HINDSIGHT_SECONDS = 7 * 86_400  # alarms later than this are replayed without the live ones of their time
 _PAGES = "#pages"
@@ -210,7 +211,7 @@ class Live:
 
     def flush(self, now: float) -> Commit:
         """Do what is due, and hand over all that has changed since the last call."""
-        effects = self.correlator.advance(now)
+        effects = self.correlator.advance(now, _CASES_A_TURN)
         self._hold(effect for effect in effects if isinstance(effect, Effect))
         news, summonses = self._release(now), [effect for effect in effects if isinstance(effect, Summons)]
         final = [held.incident for held in news if not held.incident.provisional]
