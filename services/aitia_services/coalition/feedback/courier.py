@@ -74,7 +74,7 @@ class Courier:
             while True:
                 self.news.clear()
                 with suppress(StoreError):
-                    awaited = [agent for (agent,) in await self._database.look_up(store.AWAITED, {})]
+                    awaited = await self._database.read(store.awaited)
                     self._awaited.set(len(awaited))
                     for agent in self._registry.registered.keys() & awaited:
                         if self._delivering[agent].locked():

@@ -34,7 +34,6 @@ _UNDELIVERED = sa.select(_D.body).where(_FOR_AGENT).order_by(_D.given).limit(_LE
 _DELIVERED = DELIVERIES.delete().where(
     _FOR_AGENT, _D.lesson == sa.bindparam("lesson"), _D.given == sa.bindparam("given")
 )
-AWAITED = sa.select(_D.agent).distinct()
 
 
 class Mark(NamedTuple):
@@ -190,3 +189,8 @@ def mark_delivered(agent: str, lessons: Sequence[pb.Lesson], connection: sa.Conn
 def expire(connection: sa.Connection, before: float) -> int:
     """An agent that has been away for so long drops the findings that these lessons are about."""
     return delete_some(connection, DELIVERIES, _D.given < int(before * 1e6))
+
+
+def awaited(connection: sa.Connection) -> Sequence[str]:
+    """The agents that some verdict has yet to reach."""
+    return connection.scalars(sa.select(_D.agent).distinct()).all()
