@@ -41,6 +41,12 @@ def test_summing_a_variable_out_changes_the_choice(cli, pair):
     assert lines(cli("mpe", pair, "--over", "0", "--json"))[0]["assignment"] == {"0": "1"}
 
 
+def test_a_variable_to_choose_may_differ_in_letter_case(cli, tmp_path):
+    fibre = Variable("fibre", ("up", "cut"))
+    aitia.save(FactorGraph([fibre], [Table([fibre], [1, 2])]), path := tmp_path / "m.aitia")
+    assert lines(cli("mpe", path, "--over", "Fibre", "--json"))[0]["assignment"] == {"fibre": "cut"}
+
+
 def test_no_solution_is_an_answer(cli, pair):
     assert "No solution" in cli("mpe", pair, "-e", "0=0", "-e", "1=1").stdout
 

@@ -7,7 +7,7 @@ import typer
 
 from aitia.errors import InputError
 from aitia_services.cli import connecting, output
-from aitia_services.cli.check import DateOrderOption, MappingOption, TimezoneOption
+from aitia_services.cli.check import DateOrderOption, FragmentsOption, MappingOption, TimezoneOption
 
 
 @connecting.connected
@@ -23,9 +23,7 @@ def diagnose(
     mapping_file: MappingOption = None,
     timezone: TimezoneOption = None,
     date_order: DateOrderOption = None,
-    fragments: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Fragments to add or change; may be repeated.")
-    ] = None,
+    fragments: FragmentsOption = None,
     messages: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Change records or field reports, in RDF.")
     ] = None,

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aitia.errors import InputError
-from aitia.prose import printable
 from aitia_services.cli import connecting, output
 
 if TYPE_CHECKING:
@@ -180,7 +179,7 @@ def _list(verdicts: Sequence["Feedback"], json: bool) -> None:
             [
                 *(v.id, _word(v), _truth(v), v.author, f"{v.update_time.ToDatetime():%F %T}Z"),
                 ", ".join(v.awaited),
-                printable(v.note),
+                v.note,
             ]
             for v in verdicts
         ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from aitia_services.cli.check import DateOrderOption, MappingOption, TimezoneOption
+from aitia_services.cli.check import DateOrderOption, FragmentsOption, MappingOption, TimezoneOption
 
 if TYPE_CHECKING:
     from aitia_services.runtime.wiring import Options
@@ -35,9 +35,7 @@ def serve(
     mapping_file: MappingOption = None,
     timezone: TimezoneOption = None,
     date_order: DateOrderOption = None,
-    fragments: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Fragments to add or change; may be repeated.")
-    ] = None,
+    fragments: FragmentsOption = None,
     data_dir: Annotated[Path, typer.Option(metavar="DIR", help="Where the databases go.")] = Path(
         "aitia-data"
     ),
