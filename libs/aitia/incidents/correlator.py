@@ -77,9 +77,8 @@ class Correlator:
         self._docket = Docket(
             topology, reasoner.world, self._ledger, self._counters, self.settings, self._writer
         )
-        self._reviews: list[
-            tuple[float, str]
-        ] = []  # when to look at an incident, or with no name at stale ones
+        # When to look at an incident, or with no name at stale ones.
+        self._reviews: list[tuple[float, str]] = []
         self._summonses: list[Summons] = []
         self._restore(stored)
 

@@ -26,7 +26,7 @@ _Item = TypeVar("_Item")
 MAX_CASE_ID = 200
 MAX_REVISION = 2**31 - 1  # what a column holds
 _PAGE_SIZE = 50
-_MAX_PAGE_SIZE = 1000
+MAX_PAGE_SIZE = 1000
 _PAGE_BYTES = 3 * 2**20  # below the 4 MB that a gRPC client takes by default
 
 Received = Mapping[tuple[str, int], ArgueResponse]  # by agent and round, oldest first
@@ -52,7 +52,7 @@ def position(page_token: str) -> int | None:
 
 
 def page_size(asked: int) -> int:
-    return min(asked or _PAGE_SIZE, _MAX_PAGE_SIZE)
+    return min(asked or _PAGE_SIZE, MAX_PAGE_SIZE)
 
 
 def fitting(items: Sequence[_Item], size: Callable[[_Item], int]) -> Sequence[_Item]:

@@ -19,6 +19,7 @@ from aitia_services.coalition.feedback import store
 from aitia_services.coalition.registry import Registry
 from aitia_services.runtime import logs
 from aitia_services.runtime.database import Database, StoreError
+from aitia_services.runtime.events import woken
 from aitia_services.runtime.rpc import Refusal
 
 if TYPE_CHECKING:
@@ -72,7 +73,6 @@ class Courier:
         """For ever. Each agent has a task of its own, so a silent one holds up no other."""
         async with asyncio.TaskGroup() as tasks:
             while True:
-                self.news.clear()
                 with suppress(StoreError):
                     awaited = await self._database.read(store.awaited)
                     self._awaited.set(len(awaited))
@@ -82,8 +82,7 @@ class Courier:
                         else:
                             tasks.create_task(self._try(agent))
                 await asyncio.sleep(_GATHER_SECONDS)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.news.wait(), _LOOK_SECONDS)
+                await woken(self.news, _LOOK_SECONDS)
 
     async def _try(self, agent: str) -> None:
         try:

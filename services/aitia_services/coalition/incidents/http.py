@@ -22,11 +22,11 @@ from aitia_api.v1 import incident_pb2 as pb
 from aitia_api.v1.alarm_pb2 import LocateIncidentsRequest
 from aitia_api.v1.alarm_pb2_grpc import AlarmServiceStub
 from aitia_services.coalition.incidents.convening import Members
-from aitia_services.coalition.incidents.queries import MAX_PAGE_SIZE
 from aitia_services.runtime import incident_wire as wire
 from aitia_services.runtime import web
 from aitia_services.runtime.access import Role, allow
 from aitia_services.runtime.rpc import Peers
+from aitia_services.runtime.wire import MAX_PAGE_SIZE
 
 if TYPE_CHECKING:
     from aitia_services.coalition.incidents.service import IncidentServicer

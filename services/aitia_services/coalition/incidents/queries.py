@@ -16,11 +16,9 @@ from aitia_services.runtime import visibility
 from aitia_services.runtime.access import Caller
 from aitia_services.runtime.database import Cursor, execute
 from aitia_services.runtime.domains import agent_name
+from aitia_services.runtime.wire import MAX_REVISION, page_size
 
-PAGE_SIZE = 50
-MAX_PAGE_SIZE = 1000
 _MAX_SEARCH = 200
-_MAX_REVISION = 2**31 - 1
 _REVISIONS_AT_ONCE = 200
 _KEPT_BYTES = 1000  # the query of a longer request is not cached, as one may be megabytes
 
@@ -75,7 +73,7 @@ def revisions(name: str, before: int, limit: int | None, connection: sa.Connecti
     """Newest first. The id of a domain's share leads to the whole."""
     if not name.isprintable():
         return []
-    bounds = {"before": min(before or _MAX_REVISION, _MAX_REVISION), "most": limit or _REVISIONS_AT_ONCE}
+    bounds = {"before": min(before or MAX_REVISION, MAX_REVISION), "most": limit or _REVISIONS_AT_ONCE}
     return _incidents(execute(connection, _REVISIONS, {"name": name, **bounds}))
 
 
@@ -116,7 +114,7 @@ def page(
 def _page_query(domains: frozenset[str] | None, asked: bytes) -> tuple[sa.Select[float, str, bytes], int]:
     """Dashboards ask the same again and again, and building a query takes longer than running it."""
     request = pb.ListIncidentsRequest.FromString(asked)
-    size = min(request.page_size or PAGE_SIZE, MAX_PAGE_SIZE)
+    size = page_size(request.page_size)
     body = sa.select(_R.body).where(_R.sequence == _I.sequence).scalar_subquery()
     query = sa.select(_I.start, _I.id, body).where(*_conditions(domains, request))
     return query.order_by(_I.start.desc(), _I.id.desc()).limit(size + 1), size
